@@ -34,6 +34,7 @@ std::unique_ptr<Command> make_inspect_command();
 std::unique_ptr<Command> make_bench_command();
 std::unique_ptr<Command> make_profile_command();
 std::unique_ptr<Command> make_compare_command();
+std::unique_ptr<Command> make_tune_command();
 std::unique_ptr<Command> make_backends_command();
 
 }  // namespace proa::cli

@@ -10,7 +10,7 @@ namespace {
 std::vector<std::unique_ptr<Command>> make_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   for (const auto make : {make_run_command, make_inspect_command, make_bench_command, make_profile_command,
-                          make_compare_command, make_backends_command})
+                          make_compare_command, make_tune_command, make_backends_command})
     commands.push_back(make());
   return commands;
 }

@@ -1,5 +1,7 @@
 #include "model_flags.h"
 
+#include <fmt/core.h>
+
 namespace proa::cli {
 
 ModelFlags::ModelFlags(std::vector<Flag>& flags) {
@@ -20,7 +22,7 @@ std::vector<std::string> ModelFlags::values(std::string_view option) const {
   return {};
 }
 
-Model ModelFlags::load(const Settings& changes) const {
+Options ModelFlags::options(const Settings& changes) const {
   Options options;
   for (size_t i = 0; i < values_.size(); ++i) {
     const std::string name = proa_option_at(i)->name;
@@ -28,7 +30,13 @@ Model ModelFlags::load(const Settings& changes) const {
     for (const std::string& value : values_[i]) options.set(name, value);
   }
   for (const auto& [name, value] : changes) options.set(name, value);
-  return Model(path_, options);
+  return options;
+}
+
+Model ModelFlags::load(const Settings& changes) const {
+  Model model(path_, options(changes));
+  for (const std::string& notice : model.notices()) fmt::print(stderr, "proa: {}\n", notice);
+  return model;
 }
 
 }  // namespace proa::cli

@@ -19,6 +19,7 @@ class ModelFlags {
   // What the flags give for an option of the library.
   std::vector<std::string> values(std::string_view option) const;
   // `changes` replace the flags' options of the same names.
+  Options options(const Settings& changes = {}) const;
   Model load(const Settings& changes = {}) const;
 
  private:

@@ -7,11 +7,11 @@ target_link_libraries(proa_base INTERFACE fmt::fmt Threads::Threads)
 
 # Everything behind the C interface, which the tests link directly.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp ir/*.cpp rewrite/*.cpp backend/*.cpp backends/reference/*.cpp
-     schedule/*.cpp plan/*.cpp exec/*.cpp api/*.cpp)
+     schedule/*.cpp plan/*.cpp exec/*.cpp tune/*.cpp api/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/api/c_[^/]*$")
 add_library(proa_internal STATIC ${sources})
 target_link_libraries(proa_internal PUBLIC proa_base)
-set_source_files_properties(backend/plugin.cpp PROPERTIES COMPILE_DEFINITIONS PROA_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(backend/plugin.cpp schedule/timings.cpp PROPERTIES COMPILE_DEFINITIONS PROA_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(backends/cpu)
 add_subdirectory(import)

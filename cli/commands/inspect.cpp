@@ -69,10 +69,21 @@ Table node_table(std::span<const proa_node_info> nodes) {
   return table;
 }
 
+Table plan_table(std::span<const proa_node_info> nodes) {
+  Table table{"plan", {"node", "op", "backend", "kernel", "predicted_ms", "measured_ms", "reason"}, {}};
+  const auto time = [](double ms) { return ms > 0 ? Value(ms) : Value(); };
+  for (const proa_node_info& node : nodes) {
+    table.rows.push_back(
+        {node.node, node.op, node.backend, node.kernel, time(node.predicted_ms), time(node.measured_ms), node.reason});
+  }
+  return table;
+}
+
 class InspectCommand : public Command {
  public:
   InspectCommand() : Command("inspect", "Show a model's inputs, outputs, operators, arithmetic and memory") {
     flags.push_back({"--nodes", "", "List every node, with where and how it runs", &list_nodes_});
+    flags.push_back({"--plan", "", "Run it, and list every node with its predicted and measured time", &list_plan_});
   }
 
   Exit run() override {
@@ -96,7 +107,7 @@ class InspectCommand : public Command {
     const Feed feed = inputs_.read_or_make_up(model, assumed_size);
     Inspection inspection;
     try {
-      inspection = model.inspect(feed.views());
+      inspection = list_plan_ ? model.time_plan(feed.views()) : model.inspect(feed.views());
     } catch (const Error& error) {
       if (error.status() != PROA_INVALID_ARGUMENT || !feed.has_assumed_sizes) throw;
       return false;
@@ -104,6 +115,7 @@ class InspectCommand : public Command {
     const std::span<const proa_node_info> nodes(inspection->nodes, inspection->node_count);
     report_.add(operator_table(nodes));
     if (list_nodes_) report_.add(node_table(nodes));
+    if (list_plan_) report_.add(plan_table(nodes));
     std::string shapes;
     for (const Array& array : feed.arrays) {
       if (array.dtype != PROA_NONE) shapes.append(shapes.empty() ? "" : " ").append(shape_text(array.shape));
@@ -115,13 +127,18 @@ class InspectCommand : public Command {
     report_.add("macs", macs);
     report_.add("weights_bytes", int64_t(inspection->weight_bytes));
     report_.add("working_memory_bytes", int64_t(inspection->arena_bytes));
+    if (list_plan_) {
+      report_.add("executor", inspection->executor);
+      report_.add("predicted_ms", inspection->predicted_ms);
+      report_.add("measured_ms", inspection->measured_ms);
+    }
     return true;
   }
 
   ModelFlags model_{flags};
   InputFlags inputs_{flags};
   Report report_{flags};
-  bool list_nodes_ = false;
+  bool list_nodes_ = false, list_plan_ = false;
 };
 
 }  // namespace

@@ -167,6 +167,9 @@ PROA_API const char* proa_model_signature(const proa_model* model, size_t index)
 /* Whether a context carries anything from one run to the next. */
 PROA_API int proa_model_has_state(const proa_model* model);
 
+/* What the user should know of the load, such as timings that were left unused. NULL past the last. */
+PROA_API const char* proa_model_notice(const proa_model* model, size_t index);
+
 /* Runs once, from fresh state. Inputs and outputs are in the model's order.
  *
  * An output whose `data` is NULL is allocated by Proa, and the caller frees it with proa_free. Otherwise the result is
@@ -186,6 +189,9 @@ typedef struct proa_node_info {
   const char* kernel;
   const char* reason;
   int64_t macs; /* multiply-accumulates */
+  /* A step's time counts for its main node. The prediction is from the timings file, or else an estimate. */
+  double predicted_ms;
+  double measured_ms;
 } proa_node_info;
 
 typedef struct proa_inspection {
@@ -193,11 +199,19 @@ typedef struct proa_inspection {
   size_t node_count;
   size_t weight_bytes;
   size_t arena_bytes; /* working memory of one context, as far as the input shapes decide it */
+  const char* executor;
+  /* Of a whole run, with transfers. Only proa_model_time_plan sets these. */
+  double predicted_ms;
+  double measured_ms;
 } proa_inspection;
 
 /* Describes the model for the given input shapes, without running it: the inputs' `data` is not read. */
 PROA_API proa_error* proa_model_inspect(const proa_model* model, const proa_tensor* inputs, size_t input_count,
                                         proa_inspection** inspection);
+/* The same, but it also runs the model for about `seconds`, each time from fresh state, and gives the measured times.
+ */
+PROA_API proa_error* proa_model_time_plan(const proa_model* model, const proa_tensor* inputs, size_t input_count,
+                                          double seconds, proa_inspection** inspection);
 PROA_API void proa_inspection_free(proa_inspection* inspection);
 
 /* Contexts: one request's working memory and a streaming model's state; one run at a time */

@@ -126,6 +126,7 @@ class Options {
     check(proa_options_set_entry(handle_.get(), name.c_str(), key.c_str(), value.c_str()));
   }
   const proa_options* get() const { return handle_.get(); }
+  proa_options* get() { return handle_.get(); }
 
  private:
   Handle<proa_options, proa_options_free> handle_;
@@ -151,11 +152,8 @@ class Model {
   std::vector<proa_port> inputs() const { return list(proa_model_input); }
   std::vector<proa_port> outputs() const { return list(proa_model_output); }
   std::vector<proa_metadata> metadata() const { return list(proa_model_metadata); }
-  std::vector<std::string> signatures() const {
-    std::vector<std::string> keys;
-    while (const char* key = proa_model_signature(get(), keys.size())) keys.emplace_back(key);
-    return keys;
-  }
+  std::vector<std::string> signatures() const { return texts(proa_model_signature); }
+  std::vector<std::string> notices() const { return texts(proa_model_notice); }
   bool has_state() const { return proa_model_has_state(get()) != 0; }
   std::vector<proa_tensor_info> tensors() const {
     std::vector<proa_tensor_info> tensors(proa_model_tensor_count(get()));
@@ -179,6 +177,12 @@ class Model {
     return Inspection(inspection);
   }
 
+  Inspection time_plan(std::span<const proa_tensor> inputs, double seconds = 0.5) const {
+    proa_inspection* inspection = nullptr;
+    check(proa_model_time_plan(get(), inputs.data(), inputs.size(), seconds, &inspection));
+    return Inspection(inspection);
+  }
+
   void trim() const { proa_model_trim(get()); }
   const proa_model* get() const { return handle_.get(); }
 
@@ -190,6 +194,12 @@ class Model {
     std::vector<Item> items;
     while (const Item* item = item_at(get(), items.size())) items.push_back(*item);
     return items;
+  }
+
+  std::vector<std::string> texts(const char* (*text_at)(const proa_model*, size_t)) const {
+    std::vector<std::string> all;
+    while (const char* text = text_at(get(), all.size())) all.emplace_back(text);
+    return all;
   }
 
   size_t find(decltype(proa_model_find_input)* finder, const std::string& name) const {

@@ -53,6 +53,12 @@ nb::str decode(std::string_view text) {
   return nb::steal<nb::str>(decoded);
 }
 
+nb::list describe_nodes(std::span<const proa_source_node> nodes) {
+  nb::list described;
+  for (const auto& [name, op] : nodes) described.append(nb::make_tuple(decode(name), decode(op)));
+  return described;
+}
+
 nb::object exception_type(const Error& error) {
   return nb::module_::import_("proa.errors").attr("BY_STATUS")[nb::int_(int(error.status()))];
 }

@@ -1,6 +1,8 @@
 // One call on a model: from dictionaries of arrays to tensors in the model's order, and back.
 #pragma once
 
+#include <proa/profile.h>
+
 #include <string_view>
 #include <vector>
 
@@ -10,6 +12,13 @@ namespace proa::python {
 
 // Text from a model file, which need not be valid UTF-8.
 nb::str decode(std::string_view text);
+
+nb::list describe_nodes(std::span<const proa_source_node> nodes);
+
+auto without_gil(const auto& work) {
+  const nb::gil_scoped_release release;
+  return work();
+}
 
 // The subclass of proa.Error.
 nb::object exception_type(const Error& error);

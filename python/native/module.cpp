@@ -8,16 +8,12 @@
 #include "call.h"
 #include "profile.h"
 #include "requests.h"
+#include "scheduling.h"
 
 namespace proa::python {
 namespace {
 
 using namespace nb::literals;
-
-auto without_gil(const auto& work) {
-  const nb::gil_scoped_release release;
-  return work();
-}
 
 // Only the main thread handles signals. What its handler raises stays set, for `run` to find.
 int has_signal(void*) {
@@ -80,21 +76,22 @@ nb::dict describe_metadata(const NamedModel& self) {
   return entries;
 }
 
-nb::list describe_signatures(const NamedModel& self) {
-  nb::list keys;
-  for (const std::string& key : self.model.signatures()) keys.append(decode(key));
-  return keys;
+nb::list decode_all(const std::vector<std::string>& texts) {
+  nb::list decoded;
+  for (const std::string& text : texts) decoded.append(decode(text));
+  return decoded;
 }
 
-nb::list describe_nodes(const NamedModel& self, nb::handle feed) {
+nb::tuple describe_plan(const NamedModel& self, nb::handle feed, double seconds) {
   const Call call(self, feed);
-  const Inspection inspection = without_gil([&] { return self.model.inspect(call.inputs()); });
+  const Inspection inspection = without_gil(
+      [&] { return seconds > 0 ? self.model.time_plan(call.inputs(), seconds) : self.model.inspect(call.inputs()); });
   nb::list nodes;
   for (const proa_node_info& node : std::span(inspection->nodes, inspection->node_count)) {
     nodes.append(nb::make_tuple(decode(node.node), decode(node.op), decode(node.backend), decode(node.kernel),
-                                decode(node.reason), node.macs));
+                                decode(node.reason), node.macs, node.predicted_ms, node.measured_ms));
   }
-  return nodes;
+  return nb::make_tuple(nodes, inspection->executor, inspection->predicted_ms, inspection->measured_ms);
 }
 
 nb::dict option_kinds() {
@@ -130,14 +127,17 @@ void bind_model(nb::module_& module) {
       .def(
           "trim", [](const NamedModel& self) { self.model.trim(); }, nb::call_guard<nb::gil_scoped_release>(),
           "Gives back cached plans and idle working memory.")
-      .def_prop_ro("signatures", describe_signatures, "The keys that the option `signature` chooses from.")
+      .def_prop_ro(
+          "signatures", [](const NamedModel& self) { return decode_all(self.model.signatures()); },
+          "The keys that the option `signature` chooses from.")
       .def_prop_ro(
           "has_state", [](const NamedModel& self) { return self.model.has_state(); },
           "Whether a context carries anything from one run to the next.")
       .def("_inputs", [](const NamedModel& self) { return describe_ports(self.inputs); })
       .def("_outputs", [](const NamedModel& self) { return describe_ports(self.outputs); })
       .def("_metadata", describe_metadata)
-      .def("_nodes", describe_nodes, "feed"_a.none());
+      .def("_notices", [](const NamedModel& self) { return decode_all(self.model.notices()); })
+      .def("_plan", describe_plan, "feed"_a.none(), "seconds"_a);
 }
 
 void bind_context(nb::module_& module) {
@@ -164,6 +164,7 @@ NB_MODULE(_native, module) {
   bind_context(module);
   bind_profiling(module);
   bind_requests(module);
+  bind_scheduling(module);
 }
 
 }  // namespace proa::python

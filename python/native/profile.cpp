@@ -20,11 +20,8 @@ void relay(void* target, const char* method, const auto& make_arguments) noexcep
 }
 
 nb::tuple describe(const proa_step& step) {
-  nb::list nodes;
-  for (const auto& [name, op] : std::span(step.nodes, step.node_count)) {
-    nodes.append(nb::make_tuple(decode(name), decode(op)));
-  }
-  return nb::make_tuple(nodes, step.backend, step.kernel, step.depth, step.on_device != 0);
+  return nb::make_tuple(describe_nodes({step.nodes, step.node_count}), step.backend, step.kernel, step.depth,
+                        step.on_device != 0);
 }
 
 nb::tuple describe(const proa_step_times& times) {

@@ -13,9 +13,11 @@ from proa.errors import (
     TimedOutError,
     UnsupportedError,
 )
-from proa.model import Context, Model, Placement, Port, Quantization, load
+from proa.model import Context, Model, Placement, Port, Quantization, TimedPlan, load
 from proa.observers import Observer, Step, StepTimes
 from proa.profiles import Peaks, Profile, measure_peaks
+from proa.scheduling import Offer
+from proa.tuning import Tuning, tune
 
 __version__ = _native.version()
 
@@ -29,6 +31,7 @@ __all__ = [
     "InvalidModelError",
     "Model",
     "Observer",
+    "Offer",
     "OutOfMemoryError",
     "Peaks",
     "Placement",
@@ -39,7 +42,10 @@ __all__ = [
     "Step",
     "StepTimes",
     "TimedOutError",
+    "TimedPlan",
+    "Tuning",
     "UnsupportedError",
     "load",
     "measure_peaks",
+    "tune",
 ]

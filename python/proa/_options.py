@@ -2,18 +2,23 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from proa import _native
+from proa._callbacks import Callbacks
 from proa.errors import InvalidArgumentError
+from proa.scheduling import _by_index
 
 
-def make_options(keywords: Mapping[str, object]) -> _native.Options:
+def make_options(keywords: Mapping[str, Any], callbacks: Callbacks) -> _native.Options:
     options = _native.Options()
     kinds = _native.option_kinds()
     for name, value in keywords.items():
         if value is None:
             continue
-        if isinstance(value, Mapping) and kinds.get(name) == "map":
+        if name == "scheduler":
+            _native.set_scheduler(options, callbacks.wrap(_by_index(value)))
+        elif isinstance(value, Mapping) and kinds.get(name) == "map":
             for key, entry in value.items():
                 options.set_entry(name, _spell(key), _spell(entry))
         elif isinstance(value, Iterable) and not isinstance(value, str | bytes) and name in kinds:

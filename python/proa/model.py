@@ -1,12 +1,14 @@
 """Models and contexts. `run` is inherited from the native classes, so that a call executes no Python."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from proa import _native
+from proa._callbacks import Callbacks
 from proa._options import make_options
 from proa.errors import InvalidArgumentError
 from proa.observers import Observer, _Relay
@@ -38,7 +40,10 @@ class Port(NamedTuple):
 
 
 class Placement(NamedTuple):
-    """What became of one node of the file. `backend` is empty where nothing is left to run."""
+    """What became of one node of the file. `backend` is empty where nothing is left to run.
+
+    A step's time counts for its main node. `measured_ms` is None unless the model was run.
+    """
 
     node: str
     op: str
@@ -46,6 +51,17 @@ class Placement(NamedTuple):
     kernel: str
     reason: str
     macs: int
+    predicted_ms: float
+    measured_ms: float | None
+
+
+class TimedPlan(NamedTuple):
+    """The times are of a whole run, with transfers."""
+
+    nodes: list[Placement]
+    executor: str
+    predicted_ms: float
+    measured_ms: float
 
 
 def _submit(
@@ -91,6 +107,14 @@ class Context(_native.Context):
             raise InvalidArgumentError(f"expected a proa.Observer or None, got {type(observer).__name__}")
         _native.observe(self, None if observer is None else _Relay(observer), counters)
 
+    def record_timings(self) -> None:
+        """Replaces this context's observer with one that keeps its steps' times."""
+        _native.record_timings(self)
+
+    def save_timings(self, path: str | os.PathLike[str]) -> None:
+        """Merges the recorded times into a timings file. Recording goes on."""
+        _native.save_timings(self, path)
+
 
 class Model(_native.Model):
     """A loaded model: immutable, and safe to use from any number of threads."""
@@ -99,9 +123,10 @@ class Model(_native.Model):
     run_async = _run_async
 
     def __init__(self, source: Source, **options: object) -> None:
-        if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
-            raise InvalidArgumentError(f"a model is given as a path or as bytes, not as {type(source).__name__}")
-        super().__init__(bytes(source) if isinstance(source, bytearray | memoryview) else source, make_options(options))
+        with Callbacks() as callbacks:
+            super().__init__(_native_source(source), make_options(options, callbacks))
+        for notice in self._notices():
+            warnings.warn(notice, stacklevel=3)
 
     @property
     def inputs(self) -> list[Port]:
@@ -131,7 +156,14 @@ class Model(_native.Model):
 
     def placement(self, feed: Mapping[str, object]) -> list[Placement]:
         """Where each node of the file would run for inputs of these shapes. Nothing is run."""
-        return [Placement(*fields) for fields in self._nodes(feed)]
+        return [Placement(*fields[:-1], None) for fields in self._plan(feed, 0)[0]]
+
+    def time_plan(self, feed: Mapping[str, object], seconds: float = 0.5) -> TimedPlan:
+        """As `placement`, but it runs the model too, and puts the measured times beside the predicted ones."""
+        if not seconds > 0:
+            raise InvalidArgumentError(f"expected a positive number of seconds, got {seconds}")
+        plan = self._plan(feed, seconds)
+        return TimedPlan([Placement(*fields) for fields in plan[0]], *plan[1:])
 
     def profile(
         self,
@@ -149,6 +181,12 @@ class Model(_native.Model):
 def load(source: Source, **options: object) -> Model:
     """Loads a model from a path or from its bytes. The options are those of `proa run --help`."""
     return Model(source, **options)
+
+
+def _native_source(source: Source) -> bytes | str | os.PathLike[str]:
+    if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
+        raise InvalidArgumentError(f"a model is given as a path or as bytes, not as {type(source).__name__}")
+    return bytes(source) if isinstance(source, bytearray | memoryview) else source
 
 
 def _port(

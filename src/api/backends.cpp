@@ -5,6 +5,7 @@
 #include "backend/plugin.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
+#include "core/processors.h"
 #include "core/text.h"
 
 namespace proa {
@@ -50,16 +51,24 @@ std::unique_ptr<Backend> make_backend(const std::string& name, const Options& op
 
 }  // namespace
 
-std::vector<std::unique_ptr<Backend>> make_backends(const Options& options) {
-  std::vector<std::string> names = options.backends;
-  if (names.empty()) names.emplace_back("cpu");
-  // What a device does not offer runs on cpu.
-  const auto is_host = [](const std::string& name) { return name == "cpu" || name == "reference"; };
-  if (std::ranges::none_of(names, is_host)) names.emplace_back("cpu");
-  if (std::ranges::count(names, "reference") == 0) names.emplace_back("reference");
-  std::vector<std::unique_ptr<Backend>> backends;
-  for (const std::string& name : names) backends.push_back(make_backend(name, options));
-  return backends;
+Roster make_roster(const Module& module, const Options& options, std::vector<std::unique_ptr<Backend>>& owned) {
+  Roster roster = {.named = {},
+                   .threads = options.threads > 0 ? options.threads : available_threads(),
+                   .allows_fp16 = options.allows_fp16};
+  BackendsByName by_name;
+  const auto add = [&](const std::string& name, std::vector<const Backend*>& list) {
+    if (by_name.contains(name)) return;
+    list.push_back(by_name[name] = owned.emplace_back(make_backend(name, options)).get());
+  };
+  for (const std::string& name : options.backends) {
+    if (name != "reference" || roster.named.empty()) add(name, roster.named);
+  }
+  if (options.backends.empty()) add("cpu", roster.named);
+  if (std::ranges::count(options.backends, "reference") == 0) add("cpu", roster.last_resorts);
+  add("reference", roster.last_resorts);
+  for (const auto& backend : owned) by_name.emplace(backend->name(), backend.get());
+  roster.pins = Pins(module, options.place, by_name);
+  return roster;
 }
 
 std::vector<BackendInfo> list_backends() {

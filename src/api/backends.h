@@ -1,12 +1,12 @@
 #pragma once
 
 #include "api/options.h"
-#include "backend/backend.h"
+#include "schedule/roster.h"
 
 namespace proa {
 
-// Those that the options name, in order, ending with reference.
-std::vector<std::unique_ptr<Backend>> make_backends(const Options& options);
+// Starts the back ends that the options name and the last resorts, which `owned` then holds.
+Roster make_roster(const Module& module, const Options& options, std::vector<std::unique_ptr<Backend>>& owned);
 
 struct BackendInfo {
   std::string name;  // as the option `backends` takes it

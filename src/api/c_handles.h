@@ -7,6 +7,7 @@
 
 #include "api/model.h"
 #include "exec/request_queue.h"
+#include "proa/profile.h"
 #include "proa/requests.h"
 
 struct proa_error {
@@ -112,6 +113,8 @@ class Exclusive {
  private:
   std::atomic<bool>& busy_;
 };
+
+std::vector<proa_source_node> source_nodes(const Module& module, std::span<const Node* const> nodes);
 
 // Checks the caller's tensors against the model's inputs, and fills in defaults.
 void accept_inputs(const Module& module, std::span<const proa_tensor> given, bool needs_data,

@@ -1,7 +1,6 @@
 // Loading and describing models.
 
 #include "api/c_handles.h"
-#include "api/inspect.h"
 #include "rewrite/feed_back.h"
 
 using namespace proa;
@@ -54,12 +53,6 @@ proa_error* load(const proa_options* settings, proa_model** result,
   });
 }
 
-struct OwnedInspection : proa_inspection {
-  std::shared_ptr<const Model> model;
-  std::vector<std::string> backend_names;
-  std::vector<proa_node_info> infos;
-};
-
 }  // namespace
 
 proa_error* proa_model_load(const char* path, const proa_options* options, proa_model** model) {
@@ -111,33 +104,7 @@ const char* proa_model_signature(const proa_model* model, size_t index) {
 
 int proa_model_has_state(const proa_model* model) { return model->model->module().states.empty() ? 0 : 1; }
 
-proa_error* proa_model_inspect(const proa_model* model, const proa_tensor* inputs, size_t input_count,
-                               proa_inspection** inspection) {
-  return guarded([&] {
-    *required(inspection, "inspection") = nullptr;
-    auto result = std::make_unique<OwnedInspection>();
-    result->model = required(model, "model")->model;
-    const Module& module = result->model->module();
-    std::vector<TensorRef> accepted;
-    accept_inputs(module, {inputs, input_count}, false, accepted);
-    const Inspection found = inspect(*result->model, accepted);
-
-    result->backend_names.reserve(found.nodes.size());
-    for (size_t index = 0; index < found.nodes.size(); ++index) {
-      const auto [step, macs] = found.nodes[index];
-      const bool has_backend = step != nullptr && step->backend != nullptr;
-      result->infos.push_back(
-          {.node = module.origins[index].name.c_str(),
-           .op = module.origins[index].op.c_str(),
-           .backend = result->backend_names.emplace_back(has_backend ? step->backend->name() : "").c_str(),
-           .kernel = step != nullptr ? step->kernel_name.c_str() : "",
-           .reason = step != nullptr ? step->reason.c_str() : "folded away while loading",
-           .macs = macs});
-    }
-    static_cast<proa_inspection&>(*result) = {result->infos.data(), result->infos.size(), result->model->weight_bytes(),
-                                              found.arena_bytes};
-    *inspection = result.release();
-  });
+const char* proa_model_notice(const proa_model* model, size_t index) {
+  const std::vector<std::string>& notices = model->model->notices();
+  return index < notices.size() ? notices[index].c_str() : nullptr;
 }
-
-void proa_inspection_free(proa_inspection* inspection) { delete static_cast<OwnedInspection*>(inspection); }

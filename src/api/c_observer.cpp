@@ -53,10 +53,8 @@ class Relay final : public Observer {
  private:
   // A proa_step and what it points to.
   struct Description {
-    Description(const Module& module, const StepEvent& event) : backend(backend_name(event.step)) {
-      for (const int origin : origins_of(event.step)) {
-        nodes.push_back({module.origins[origin].name.c_str(), module.origins[origin].op.c_str()});
-      }
+    Description(const Module& module, const StepEvent& event)
+        : backend(backend_name(event.step)), nodes(source_nodes(module, event.step.nodes)) {
       view = {.nodes = nodes.data(),
               .node_count = nodes.size(),
               .backend = backend.c_str(),
@@ -81,6 +79,14 @@ class Relay final : public Observer {
 };
 
 }  // namespace
+
+std::vector<proa_source_node> proa::source_nodes(const Module& module, std::span<const Node* const> nodes) {
+  std::vector<proa_source_node> sources;
+  for (const int origin : origins_of(nodes)) {
+    sources.push_back({module.origins[origin].name.c_str(), module.origins[origin].op.c_str()});
+  }
+  return sources;
+}
 
 proa_error* proa_context_observe(proa_context* context, const proa_observer* observer) {
   return guarded([&] {

@@ -1,11 +1,12 @@
 #include "api/model.h"
 
 #include "api/backends.h"
-#include "core/processors.h"
+
 #include "ir/ops/control.h"
 #include "rewrite/cut.h"
 #include "rewrite/feed_back.h"
 #include "rewrite/rewrite.h"
+#include "schedule/timings_file.h"
 
 namespace proa {
 namespace {
@@ -30,31 +31,31 @@ void release_sources(Module& module) {
 
 }  // namespace
 
-Model::Model(std::unique_ptr<Module> module, const Options& options, LoadRecord record)
+Model::Model(std::unique_ptr<Module> module, const Options& options, LoadRecord record, Scheduler* scheduler)
     : module_(std::move(module)),
       load_record_(std::move(record)),
-      threads_(options.threads > 0 ? options.threads : available_threads()),
-      backends_(make_backends(options)),
-      plans_(*module_, threads_) {
-  std::vector<const Backend*> backends;
-  for (const auto& backend : backends_) backends.push_back(backend.get());
-  const Pins pins(*module_, options.place, backends);
-
+      roster_(make_roster(*module_, options, backends_)),
+      timings_(options.timings.empty() ? Timings() : read_timings(options.timings)),
+      notices_(timings_.notices(roster_.named)),
+      plans_(*module_, threads()) {
   if (options.pins_threads) pin_pool_threads();
   feed_back(*module_, options.state);
   load_record_.note_edges(*module_);
   load_record_.end_phase("import");
   if (options.cut) cut_at_outputs(*module_);
-  if (options.rewrites) optimize(*module_);
-  lower_movement(*module_);
+  const PinOf pin_of = roster_.pins.empty() ? PinOf() : [&](const Node& node) { return roster_.pins.of(node); };
+  if (options.rewrites) optimize(*module_, pin_of);
+  lower_movement(*module_, pin_of);
   load_record_.end_phase("rewrite");
 
   size_t constant_bytes = 0;
   for_each_constant(*module_, [&](const Tensor& constant) { constant_bytes += align_up(constant.byte_size()); });
-  weights_ = WeightStore(constant_bytes, threads_);
-  schedule_ = make_schedule(*module_, backends, pins, weights_);
+  weights_ = WeightStore(constant_bytes, threads());
+  DefaultScheduler usual;
+  if (scheduler == nullptr) scheduler = options.scheduler ? options.scheduler.get() : &usual;
+  schedule_ = make_schedule(*module_, roster_, *scheduler, weights_, timings_);
   program_ = make_program(schedule_, weights_);
-  if (options.dataflow) add_dataflow(program_);
+  if (options.dataflow.value_or(schedule_.overlap.has_value())) add_dataflow(program_);
   weights_.finish();
   release_sources(*module_);
   load_record_.end_phase("pack");

@@ -10,24 +10,30 @@ namespace proa {
 class Model {
  public:
   // Rewrites, schedules and packs. Afterwards nothing points into the file. `record` was started before importing.
-  Model(std::unique_ptr<Module> module, const Options& options, LoadRecord record = {});
+  Model(std::unique_ptr<Module> module, const Options& options, LoadRecord record = {}, Scheduler* scheduler = nullptr);
 
   const Module& module() const { return *module_; }
   const Schedule& schedule() const { return schedule_; }
   const Program& program() const { return program_; }
   PlanCache& plans() const { return plans_; }
   const LoadRecord& load_record() const { return load_record_; }
-  int threads() const { return threads_; }
+  const Roster& roster() const { return roster_; }
+  const Timings& timings() const { return timings_; }
+  const std::vector<std::string>& notices() const { return notices_; }
+  bool is_dataflow() const { return program_.segments[0].dataflow.has_value(); }
+  int threads() const { return roster_.threads; }
   size_t weight_bytes() const { return weights_.bytes(); }
 
   // The model must outlive it.
-  Context make_context() const { return {*module_, program_, plans_, threads_}; }
+  Context make_context() const { return {*module_, program_, plans_, threads()}; }
 
  private:
   std::unique_ptr<Module> module_;
   LoadRecord load_record_;
-  int threads_;
   std::vector<std::unique_ptr<Backend>> backends_;
+  Roster roster_;
+  Timings timings_;
+  std::vector<std::string> notices_;
   WeightStore weights_;
   Schedule schedule_;
   Program program_;

@@ -6,6 +6,8 @@
 
 namespace proa {
 
+class Scheduler;
+
 struct Options {
   int threads = 0;  // 0: as many as are available
   std::vector<std::string> backends;
@@ -13,7 +15,9 @@ struct Options {
   std::map<std::string, std::string> state;
   bool rewrites = true;
   bool cut = false;
-  bool dataflow = false;
+  std::optional<bool> dataflow;  // unless it is set, the schedule decides
+  std::string timings;
+  std::shared_ptr<Scheduler> scheduler;
   bool allows_fp16 = false;
   bool pins_threads = false;
   int queue_limit = 1024;
@@ -37,6 +41,8 @@ class OptionSettings {
  public:
   void set(std::string_view name, const std::string& value);
   void set_entry(std::string_view name, const std::string& key, const std::string& value);
+  // For the options that are not text.
+  Options& objects() { return options_; }
   // Takes what was not set from the environment, where lists are split at commas and maps at semicolons.
   Options resolve() const;
 

@@ -53,8 +53,7 @@ struct Offer {
   std::vector<const Node*> nodes;
   // What the kernel reads on each run. Constants that it packs are not among them.
   std::vector<const Value*> inputs;
-  // An estimate in nanoseconds per node covered; the lowest of one back end's offers wins.
-  double cost = 0;
+
   std::function<std::unique_ptr<Kernel>(WeightStore&)> compile;
   // In place of `compile`, for a back end with a device.
   std::function<DeviceKernel()> compile_for_device = {};
@@ -71,9 +70,20 @@ class Backend {
   virtual std::string_view name() const = 0;
   // Null where kernels work in the host's memory.
   virtual Device* device() const { return nullptr; }
-  // Ways to run `node`, each with any available neighbours. Nodes are asked about in running order; views and control
-  // flow are never asked about.
-  virtual std::vector<Offer> offers(const Node& node, Available available) const = 0;
+  // Whether its kernels share their work among the team.
+  virtual bool is_threaded() const { return false; }
+  // All that its times depend on, apart from the processor and Proa's version.
+  virtual std::string_view identity() const { return ""; }
+  // The way that it expects to be best for `node`, with any available neighbours, which all come later in the graph.
+  // Views and control flow are never asked about.
+  virtual std::optional<Offer> offer(const Node& node, Available available) const = 0;
+  // Other ways of the same precision, which are taken only where they measure faster. Each has a kernel name of its
+  // own.
+  virtual std::vector<Offer> alternatives(const Node& /*node*/, Available /*available*/, int /*threads*/) const {
+    return {};
+  }
+  // Nanoseconds for the nodes of one of its offers.
+  virtual double estimate(std::span<const Node* const> nodes, const BoundSizes& sizes, int threads) const = 0;
 };
 
 }  // namespace proa

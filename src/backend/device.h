@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <memory>
 #include <variant>
 #include <vector>
@@ -50,12 +51,14 @@ struct Launch {
 // Neighbouring steps, bound to sizes. It names no caller's memory: the first bytes of the arena mirror the queue's
 // staging memory, and hold everything that comes in or goes out.
 struct DeviceWork {
-  uint64_t id = 0;  // never used again, so a queue may keep a recording under it
+  uint64_t id = ++last_id;  // never used again, so a queue may keep a recording under it
   size_t upload_end = 0;
   size_t download_begin = 0;
   size_t download_end = 0;
   size_t arena_bytes = 0;
-  std::vector<Launch> launches;
+  std::vector<Launch> launches = {};
+
+  static inline std::atomic<uint64_t> last_id;
 };
 
 // One context's stream of work on a device, and the memory for it.
@@ -71,9 +74,17 @@ class Queue {
   virtual size_t held_bytes() const = 0;
 };
 
+// Rough costs of reaching a device, in nanoseconds.
+struct Link {
+  double per_run;
+  double per_byte;
+  bool shares_cores;  // with the host, so that nothing is gained by running side by side
+};
+
 class Device {
  public:
   virtual ~Device() = default;
+  virtual Link link() const = 0;
   // Such as its maker's name for it.
   virtual std::string description() const = 0;
   // Called once all of the model's kernels are made, so that they can be compiled side by side.

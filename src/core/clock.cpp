@@ -7,9 +7,17 @@
 #include <chrono>
 #include <optional>
 
+#include <algorithm>
+
 namespace proa {
 
 int64_t now_ns() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+double median(std::vector<double> times) {
+  const auto middle = times.begin() + (std::ssize(times) - 1) / 2;
+  std::ranges::nth_element(times, middle);
+  return *middle;
+}
 
 EventCounter::EventCounter(uint32_t type, uint64_t event) {
   perf_event_attr attributes = {};

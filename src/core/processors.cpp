@@ -38,6 +38,17 @@ int64_t cgroup_processors() {
 
 }  // namespace
 
+std::string processor_name() {
+  std::string name;
+  std::ifstream facts("/proc/cpuinfo");
+  for (std::string line; std::getline(facts, line) && !line.empty();) {
+    const bool is_naming = line.starts_with("model") || line.starts_with("cpu family") ||
+                           line.starts_with("CPU implementer") || line.starts_with("CPU part");
+    if (is_naming) name += line.substr(line.find(':') + 1);
+  }
+  return name.erase(0, 1);
+}
+
 int available_threads() {
   cpu_set_t mask;
   const int64_t processors =

@@ -1,6 +1,11 @@
 #pragma once
 
+#include <string>
+
 namespace proa {
+
+// Its make and model, as Linux gives them.
+std::string processor_name();
 
 // What the affinity mask and the cgroup's quota allow.
 int available_threads();

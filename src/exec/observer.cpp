@@ -43,6 +43,7 @@ void Watch::end_step(StepEvent& event, Counts before) {
 
 void Watch::report_afterwards(StepEvent event, const WorkLog& log) {
   event.depth = depth_;
+  event.is_beside_others = true;
   observer_.begin_step(event);
   log_.devices = log.devices;
   log_.threads.assign({{0, event.worker, 1, event.begin_ns, event.end_ns, event.counts}});

@@ -13,6 +13,7 @@ struct StepEvent {
   bool on_device = false;
   // Not 0 for a step that ran beside others, on one of the pool's threads.
   int worker = 0;
+  bool is_beside_others = false;  // and so on one thread
   // The rest is set when the step ends.
   int64_t begin_ns = 0;
   int64_t end_ns = 0;

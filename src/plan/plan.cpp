@@ -1,7 +1,7 @@
 #include "plan/plan.h"
 
 #include "backend/arena_layout.h"
-#include "ir/macs.h"
+#include "ir/effort.h"
 
 namespace proa {
 namespace {

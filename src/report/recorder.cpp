@@ -33,12 +33,6 @@ double ratio(int64_t part, int64_t whole) {
 
 }  // namespace
 
-double median(std::vector<double> values) {
-  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
 void Recorder::begin_run() {
   ++runs_begun_;
   timeline_.spans.clear();

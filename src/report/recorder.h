@@ -7,8 +7,6 @@
 
 namespace proa {
 
-double median(std::vector<double> values);
-
 // Fills in a profile's rows and timeline. The first run that it sees tells shapes and efforts, which are slow to work
 // out; the later ones are timed.
 class Recorder final : public Observer {

@@ -23,7 +23,4 @@ std::span<const Rule> attention_rules();
 std::span<const Rule> quantized_rules();
 std::span<const Rule> copy_rules();
 
-// Applies the rules until none has anything to do.
-void apply_rules(Module& module, Graph& graph, std::initializer_list<std::span<const Rule>> groups);
-
 }  // namespace proa

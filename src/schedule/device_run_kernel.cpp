@@ -1,6 +1,5 @@
 #include "schedule/device_run_kernel.h"
 
-#include <atomic>
 #include <numeric>
 #include <unordered_map>
 #include <utility>
@@ -21,10 +20,7 @@ struct Place {
 class DeviceRunCall final : public Call {
  public:
   DeviceRunCall(const Module& module, const Backend& backend, std::span<const Step> parts, uint32_t generation)
-      : module_(module), backend_(backend), parts_(parts), generation_(generation) {
-    static std::atomic<uint64_t> last_id;
-    work.id = ++last_id;
-  }
+      : module_(module), backend_(backend), parts_(parts), generation_(generation) {}
 
   void run(const Buffers& buffers) const override {
     if (fork_generation() != generation_) {

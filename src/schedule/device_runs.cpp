@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "schedule/device_run_kernel.h"
+#include "schedule/run_order.h"
 
 namespace proa {
 namespace {
@@ -16,20 +17,14 @@ const Backend* device_backend(const Step& step) {
   return step.backend != nullptr && step.backend->device() != nullptr ? step.backend : nullptr;
 }
 
-// Puts each step in the earliest run that can take it. Nothing passes a control step, which may define sizes.
 std::vector<Run> sort_into_runs(std::vector<Step> steps, std::vector<size_t>& run_of_value) {
   std::vector<Run> runs;
-  runs.push_back({nullptr});
-  size_t barrier = 0;
+  RunOrder<const Backend*> order;
   for (Step& step : steps) {
-    size_t run = barrier;
+    size_t run = order.barrier;
     for (const Value* input : step.inputs) run = std::max(run, run_of_value[input->id]);
-    if (step.kind == Step::Kind::control) run = runs.size() - 1;
-    if (step.kind != Step::Kind::view) {
-      while (run < runs.size() && runs[run].backend != device_backend(step)) ++run;
-      if (run == runs.size()) runs.push_back({device_backend(step)});
-    }
-    if (step.kind == Step::Kind::control) barrier = run;
+    if (step.kind != Step::Kind::view) run = order.add(device_backend(step), run, step.kind == Step::Kind::control);
+    while (runs.size() < order.places.size()) runs.push_back({order.places[runs.size()]});
     for (const Value* output : step.outputs()) run_of_value[output->id] = run;
     runs[run].steps.push_back(std::move(step));
   }

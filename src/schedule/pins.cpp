@@ -7,20 +7,11 @@
 namespace proa {
 namespace {
 
-const Backend* find_backend(const std::string& name, std::span<const Backend* const> backends) {
+const Backend* find_backend(const std::string& name, const BackendsByName& backends) {
+  if (backends.contains(name)) return backends.at(name);
   std::vector<std::string> names;
-  for (const Backend* backend : backends) {
-    if (backend->name() == name) return backend;
-    names.emplace_back(backend->name());
-  }
+  for (const auto& [known, backend] : backends) names.push_back(known);
   throw Error(Status::invalid_argument, "place: " + unknown_name_message("back end", name, names));
-}
-
-// How specifically `key` names a node; 0 where it does not.
-int match_strength(const std::string& key, const Origin& origin, size_t index) {
-  if (key == origin.name || (key.starts_with('#') && key.substr(1) == std::to_string(index))) return 3;
-  if (key == origin.op) return 2;
-  return key == "*" ? 1 : 0;
 }
 
 [[noreturn]] void fail_unknown_key(const std::string& key, const Module& module) {
@@ -32,18 +23,22 @@ int match_strength(const std::string& key, const Origin& origin, size_t index) {
 
 }  // namespace
 
-Pins::Pins(const Module& module, const std::map<std::string, std::string>& place,
-           std::span<const Backend* const> backends) {
-  if (!place.empty()) by_origin_.resize(module.origins.size());
-  for (const auto& [key, name] : place) {
-    const Backend* backend = find_backend(name, backends);
-    bool matched = key == "*";
-    for (size_t index = 0; index < by_origin_.size(); ++index) {
-      const int strength = match_strength(key, module.origins[index], index);
-      matched = matched || strength > 0;
-      if (strength > by_origin_[index].strength) by_origin_[index] = {backend, strength};
+Pins::Pins(const Module& module, const std::map<std::string, std::string>& place, const BackendsByName& backends) {
+  if (place.empty()) return;
+  std::set<std::string> used = {"*"};
+  for (const auto& [key, name] : place) find_backend(name, backends);
+  for (const Origin& origin : module.origins) {
+    const std::array<std::string, 4> keys = {"*", origin.op, fmt::format("#{}", by_origin_.size()), origin.name};
+    Pin& pin = by_origin_.emplace_back();
+    for (int level = 0; level < std::ssize(keys); ++level) {
+      const auto found = place.find(keys[level]);
+      if (found == place.end()) continue;
+      pin = {backends.at(found->second), level + 1};
+      used.insert(found->first);
     }
-    if (!matched) fail_unknown_key(key, module);
+  }
+  for (const auto& [key, name] : place) {
+    if (!used.contains(key)) fail_unknown_key(key, module);
   }
 }
 

@@ -7,13 +7,16 @@
 
 namespace proa {
 
+using BackendsByName = std::map<std::string, const Backend*>;
+
 // The user's choice of back end for nodes of their file.
 class Pins {
  public:
   Pins() = default;
-  // Keys, from the weakest: "*", an operator type, a node's name or "#index". Values name one of `backends`.
-  Pins(const Module& module, const std::map<std::string, std::string>& place, std::span<const Backend* const> backends);
+  // Keys, from the weakest: "*", an operator type, a node's "#index", its name. Values name one of `backends`.
+  Pins(const Module& module, const std::map<std::string, std::string>& place, const BackendsByName& backends);
 
+  bool empty() const { return by_origin_.empty(); }
   // Null where the node is free.
   const Backend* of(const Node& node) const;
 

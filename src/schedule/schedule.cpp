@@ -1,92 +1,104 @@
 #include "schedule/schedule.h"
 
 #include "ir/ops/control.h"
-#include "ir/ops/movement.h"
-#include "ir/ops/sizes.h"
 #include "schedule/device_runs.h"
 
 namespace proa {
 namespace {
 
-std::string describe_types(const Node& node) {
-  std::string types;
-  for (const Value* input : node.inputs) {
-    if (input != nullptr) types += (types.empty() ? "" : ", ") + to_string(input->type);
+// Runs a kernel on fewer threads than the model has.
+class NarrowKernel final : public Kernel {
+ public:
+  NarrowKernel(std::unique_ptr<Kernel> inner, int threads) : inner_(std::move(inner)), threads_(threads) {}
+
+  std::unique_ptr<Call> bind(const BoundSizes& sizes, int) const override {
+    auto call = std::make_unique<NarrowCall>();
+    call->inner = inner_->bind(sizes, threads_);
+    call->threads = threads_;
+    call->scratch_bytes = call->inner->scratch_bytes;
+    return call;
   }
-  return fmt::format("{}({})", node.op.name(), types);
-}
 
-struct Scheduler {
+ private:
+  struct NarrowCall final : Call {
+    void run(const Buffers& buffers) const override {
+      const Team team(std::min(threads, buffers.team.size()), buffers.team.log());
+      inner->run({buffers.inputs, buffers.outputs, buffers.scratch, team, buffers.queues});
+    }
+    std::unique_ptr<Call> inner;
+    int threads = 1;
+  };
+
+  std::unique_ptr<Kernel> inner_;
+  int threads_;
+};
+
+struct ScheduleMaker {
   const Module& module;
-  std::span<const Backend* const> backends;
-  const Pins& pins;
+  const Roster& roster;
+  const Timings& timings;
+  Scheduler& scheduler;
   WeightStore& weights;
+  BoundSizes sizes = typical_sizes(module);
+  int graph_count = 0;
 
-  Schedule schedule(const Graph& graph) const {
-    std::vector<bool> taken(graph.node_id_limit());
-    std::vector<Step> ending_at(graph.node_id_limit());
-    Schedule result = {&graph, {}};
+  Schedule schedule(const Graph& graph) {
+    Schedule result = {&graph, graph_count++};
+    Placement placement = scheduler.place({module, graph, result.graph_number, roster, timings, sizes});
+    result.overlap = placement.overlap;
+    std::vector<Choice*> choice_of(graph.node_id_limit());
+    for (Choice& choice : placement.choices) {
+      for (const Node* node : choice.candidate.offer.nodes) choice_of[node->id] = &choice;
+    }
     for (const Node& node : graph.nodes) {
-      if (!taken[node.id]) {
-        Step step = make_step(node, taken);
-        for (const Node* covered : step.nodes) taken[covered->id] = true;
-        const int last = step.last().id;
-        ending_at[last] = std::move(step);
+      Choice* choice = choice_of[node.id];
+      if (choice == nullptr) {
+        result.steps.push_back(own_step(node));
+      } else if (choice->candidate.offer.nodes.back() == &node) {
+        result.steps.push_back(kernel_step(std::move(*choice)));
       }
-      if (!ending_at[node.id].nodes.empty()) result.steps.push_back(std::move(ending_at[node.id]));
     }
     gather_device_runs(module, result);
     return result;
   }
 
-  Step make_step(const Node& node, const std::vector<bool>& taken) const {
-    const std::vector<Graph*> nested = subgraphs(node.op);
-    const bool is_control = !nested.empty() || node.op.as<ReadSizes>() != nullptr;
-    if (!is_control && !is_view(node.op)) return place(node, taken);
-    Step step = {.kind = is_control ? Step::Kind::control : Step::Kind::view,
+  Step own_step(const Node& node) {
+    const bool controls = is_control(node);
+    Step step = {.kind = controls ? Step::Kind::control : Step::Kind::view,
                  .nodes = {&node},
                  .inputs = {node.inputs.begin(), node.inputs.end()},
                  .kernel_name = std::string(node.op.name()),
-                 .reason = is_control ? "run by the executor" : "a view of its input"};
-    for (const Graph* graph : nested) step.nested.push_back(schedule(*graph));
+                 .reason = controls ? "run by the executor" : "a view of its input"};
+    for (const Graph* graph : subgraphs(node.op)) step.nested.push_back(schedule(*graph));
     return step;
   }
 
-  Step place(const Node& node, const std::vector<bool>& taken) const {
-    const Backend* pinned = pins.of(node);
-    std::string declined;
-    for (const Backend* backend : pinned != nullptr ? std::span(&pinned, 1) : backends) {
-      std::vector<Offer> offers = backend->offers(node, [&](const Node& other) {
-        return !taken[other.id] && (pins.of(other) == nullptr || pins.of(other) == backend);
-      });
-      if (offers.empty()) {
-        declined += fmt::format("{}{}", declined.empty() ? "" : " or ", backend->name());
-        continue;
-      }
-      Offer& best = *std::ranges::min_element(offers, {}, &Offer::cost);
-      std::string reason = pinned != nullptr ? "pinned" : "the first choice of back end";
-      if (!declined.empty()) reason = fmt::format("no kernel on {} for {}", declined, describe_types(node));
-      const bool on_device = backend->device() != nullptr;
-      std::unique_ptr<Kernel> kernel = on_device ? nullptr : best.compile(weights);
-      return {.nodes = std::move(best.nodes),
-              .inputs = std::move(best.inputs),
-              .backend = backend,
-              .kernel_name = std::move(best.kernel),
-              .reason = std::move(reason),
-              .kernel = std::move(kernel),
-              .device_kernel = on_device ? best.compile_for_device() : DeviceKernel()};
+  Step kernel_step(Choice choice) const {
+    auto& [backend, offer, threads, is_usual, constraint] = choice.candidate;
+    const bool on_device = backend->device() != nullptr;
+    std::unique_ptr<Kernel> kernel = on_device ? nullptr : offer.compile(weights);
+    std::string reason = std::move(constraint.empty() ? choice.reason : constraint);
+    if (backend->is_threaded() && threads < roster.threads) {
+      kernel = std::make_unique<NarrowKernel>(std::move(kernel), threads);
+      reason += fmt::format("; on {} of {} threads", threads, roster.threads);
     }
-    fail(Status::unsupported, "{} cannot run on {}, which has no kernel for {}", module.describe(node), declined,
-         describe_types(node));
+    return {.nodes = std::move(offer.nodes),
+            .inputs = std::move(offer.inputs),
+            .backend = backend,
+            .kernel_name = std::move(offer.kernel),
+            .threads = threads,
+            .reason = std::move(reason),
+            .kernel = std::move(kernel),
+            .device_kernel = on_device ? offer.compile_for_device() : DeviceKernel()};
   }
 };
 
 }  // namespace
 
-Schedule make_schedule(const Module& module, std::span<const Backend* const> backends, const Pins& pins,
-                       WeightStore& weights) {
-  Schedule schedule = Scheduler{module, backends, pins, weights}.schedule(module.graph);
-  for (const Backend* backend : backends) {
+Schedule make_schedule(const Module& module, const Roster& roster, Scheduler& scheduler, WeightStore& weights,
+                       const Timings& timings) {
+  Schedule schedule = ScheduleMaker{module, roster, timings, scheduler, weights}.schedule(module.graph);
+  for (const Backend* backend : roster.named) {
     if (backend->device() != nullptr) backend->device()->finish_loading();
   }
   return schedule;

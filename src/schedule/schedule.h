@@ -1,7 +1,6 @@
 #pragma once
 
-#include "backend/backend.h"
-#include "schedule/pins.h"
+#include "schedule/scheduler.h"
 
 namespace proa {
 
@@ -10,7 +9,9 @@ struct Step;
 // Who runs what, beside a graph that knows no device.
 struct Schedule {
   const Graph* graph = nullptr;
-  std::vector<Step> steps;  // in running order
+  int graph_number = 0;
+  std::vector<Step> steps = {};        // in running order
+  std::optional<double> overlap = {};  // as Placement has it
 };
 
 // One or more nodes that run as a unit.
@@ -26,6 +27,7 @@ struct Step {
 
   const Backend* backend = nullptr;
   std::string kernel_name = {};
+  int threads = 1;
   std::string reason = {};
   std::unique_ptr<Kernel> kernel = {};
   std::vector<Schedule> nested = {};  // as subgraphs() lists them
@@ -35,13 +37,14 @@ struct Step {
   std::vector<Step> parts = {};
   Values downloads = {};
 
+  Task task() const { return {backend, kernel_name, threads, nodes, inputs}; }
   const Node& last() const { return *nodes.back(); }
   const Values& outputs() const { return parts.empty() ? last().outputs : downloads; }
 };
 
-// Gives each node to the first back end that offers to run it, unless it is pinned, and makes the kernels.
-Schedule make_schedule(const Module& module, std::span<const Backend* const> backends, const Pins& pins,
-                       WeightStore& weights);
+// Makes the kernels that the scheduler chooses.
+Schedule make_schedule(const Module& module, const Roster& roster, Scheduler& scheduler, WeightStore& weights,
+                       const Timings& timings = {});
 
 // Visits every step, nested ones too, and the parts of a run in place of it.
 void for_each_step(const Schedule& schedule, FunctionRef<void(const Step&)> visit);

@@ -1,5 +1,8 @@
 #include "backends/cpu/cpu_backend.h"
 
+#include <cmath>
+
+#include "backend/rates.h"
 #include "backends/cpu/offers.h"
 #include "core/text.h"
 
@@ -21,15 +24,28 @@ class CpuBackend final : public Backend {
 
   std::string_view name() const override { return "cpu"; }
 
-  std::vector<Offer> offers(const Node& node, Available available) const override {
-    std::vector<Offer> found;
+  bool is_threaded() const override { return true; }
+  std::string_view identity() const override { return isa_.name; }
+
+  std::optional<Offer> offer(const Node& node, Available available) const override {
     for (const auto offerer : kOfferers) {
-      if (auto offer = offerer({node, available, isa_})) {
-        found.push_back(std::move(*offer));
-        break;
-      }
+      if (auto found = offerer({node, available, isa_})) return found;
     }
-    return found;
+    return std::nullopt;
+  }
+
+  std::vector<Offer> alternatives(const Node& node, Available available, int threads) const override {
+    return other_layer_offers({node, available, isa_}, threads);
+  }
+
+  double estimate(std::span<const Node* const> nodes, const BoundSizes& sizes, int threads) const override {
+    const double per_mac = kNanosecondsPerVectorOperation / static_cast<double>(isa_.floats->lanes);
+    const Rates rates = {.per_step = 40, .per_mac = per_mac, .per_integer_mac = per_mac / 2, .per_byte = 0.02};
+    const double alone = rates.time_of(effort_of(nodes, sizes));
+    // Each further thread gains less, and costs a hand-over.
+    constexpr double kHandOver = 700;
+    const auto sharers = static_cast<double>(useful_threads(alone, threads));
+    return rates.per_step + alone / std::pow(sharers, 0.8) + kHandOver * std::log2(sharers);
   }
 
  private:

@@ -186,9 +186,10 @@ std::optional<LayerMatch> match_float_product(const Site& site) {
 
   const Folding folding(typical_extent(*product, sizeof(float)), kernels.lanes, kernels.widest_panel);
   FastConvolution winograd;
-  if (product->groups == 1) {
-    winograd = match_winograd(kernels, product->shape.typical(), folding.cost());
-    if (!winograd) winograd = match_line_winograd(kernels, product->shape, folding.cost());
+  if (product->groups == 1 && site.winograd.value_or(true)) {
+    const auto direct_cost = site.winograd ? std::nullopt : std::optional(folding.cost());
+    winograd = match_winograd(kernels, product->shape.typical(), direct_cost);
+    if (!winograd) winograd = match_line_winograd(kernels, product->shape, direct_cost);
     if (winograd && !allows_winograd(node)) winograd = nullptr;
   }
   if (winograd) {

@@ -41,8 +41,10 @@ using FastConvolution = std::function<std::unique_ptr<Layer>(GemmLayer direct, W
 // Whether the rounding errors of Winograd's method can do no harm here.
 bool allows_winograd(const Node& conv);
 // These are null where they would not beat the direct way, which takes `direct_cost` vector operations a pixel.
-FastConvolution match_winograd(const FloatKernels& kernels, const Geometry& g, double direct_cost);
-FastConvolution match_line_winograd(const FloatKernels& kernels, const LayerShape& shape, double direct_cost);
+// Without that figure they take any filter that suits them.
+FastConvolution match_winograd(const FloatKernels& kernels, const Geometry& g, std::optional<double> direct_cost);
+FastConvolution match_line_winograd(const FloatKernels& kernels, const LayerShape& shape,
+                                    std::optional<double> direct_cost);
 
 // Without Winograd's method, and for data without many zeros.
 std::unique_ptr<Layer> make_direct_layer(const FloatKernels& kernels, const ProductShape& shape, const Filter& filter,

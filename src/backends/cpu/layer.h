@@ -96,12 +96,20 @@ struct ProductShape {
 };
 std::optional<ProductShape> match_product_shape(const Node& node);
 
+// How a kernel departs from its usual way of cutting up the work.
+struct Cutting {
+  enum class Split : uint8_t { usual, rows, channels };
+  double band_scale = 1;
+  Split split = Split::usual;  // among threads
+};
+
 struct MadeLayer {
   std::unique_ptr<Layer> layer;
   LayerShape shape;
   // Among the kernel's inputs, or -1.
   int residual_input;
   int data_zero_input;
+  Cutting cutting = {};
 
   const std::byte* data_zero(const Buffers& buffers) const {
     return data_zero_input >= 0 ? buffers.input<std::byte>(data_zero_input) : nullptr;

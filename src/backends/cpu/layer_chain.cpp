@@ -57,7 +57,8 @@ class ChainCall final : public Call {
   int64_t height() const { return stages_.back().geometry.y.output; }
 
   void lay_out_scratch() {
-    constexpr int64_t kStepBytes = int64_t{192} << 10U;
+    constexpr double kStepBytes = 192 << 10U;
+    const auto step_bytes = static_cast<int64_t>(kStepBytes * layers_[0].cutting.band_scale);
     constexpr int64_t kLeastPixels = 48;
     int64_t bytes_per_row = 1;
     int64_t rows = 1;
@@ -66,7 +67,7 @@ class ChainCall final : public Call {
       bytes_per_row += std::min(rows, stages_[index].geometry.y.input) * stages_[index - 1].row_bytes;
     }
     step_rows_ = std::min(
-        std::max(kStepBytes / bytes_per_row, divide_up(kLeastPixels, stages_.back().geometry.x.output)), height());
+        std::max(step_bytes / bytes_per_row, divide_up(kLeastPixels, stages_.back().geometry.x.output)), height());
 
     size_t layer_scratch = 0;
     rows = step_rows_;

@@ -26,13 +26,21 @@ bool can_be_chained(const LayerMatch& layer) {
   return layer.works_by_rows && (weights == nullptr || weights->constant.byte_size() <= kMostWeightBytes);
 }
 
-std::optional<LayerMatch> match_successor(const Site& site, const LayerMatch& layer) {
-  constexpr int64_t kLargeBytes = int64_t{320} << 10U;
-  constexpr int64_t kLeastRows = 12;
+// When a layer's output is worth keeping out of memory.
+struct ChainLimits {
+  int64_t least_bytes;
+  int64_t least_rows;
+};
+constexpr ChainLimits kLikelyGain = {int64_t{320} << 10U, 12};
+constexpr ChainLimits kPossibleGain = {int64_t{32} << 10U, 6};
+constexpr size_t kLongestChain = 5;
+
+std::optional<LayerMatch> match_successor(const Site& site, const LayerMatch& layer, ChainLimits limits) {
   const LayerShape& shape = layer.shape;
   const Node* user = result_of(layer)->sole_user();
   if (user == nullptr || user->inputs[0] != result_of(layer) || !site.available(*user)) return std::nullopt;
-  if (!can_be_chained(layer) || typical_output_bytes(shape) < kLargeBytes || shape.typical().y.output < kLeastRows) {
+  if (!can_be_chained(layer) || typical_output_bytes(shape) < limits.least_bytes ||
+      shape.typical().y.output < limits.least_rows) {
     return std::nullopt;
   }
   auto next = match_layer({*user, site.available, site.isa});
@@ -41,14 +49,19 @@ std::optional<LayerMatch> match_successor(const Site& site, const LayerMatch& la
   return follows ? next : std::nullopt;
 }
 
-std::vector<LayerMatch> match_chain(const Site& site, LayerMatch first) {
-  constexpr size_t kLongest = 5;
+std::vector<LayerMatch> longest_chain(const Site& site, LayerMatch first, ChainLimits limits) {
   std::vector<LayerMatch> chain = {std::move(first)};
-  while (chain.size() < kLongest) {
-    auto next = match_successor(site, chain.back());
-    if (!next) return chain;
+  while (chain.size() < kLongestChain) {
+    auto next = match_successor(site, chain.back(), limits);
+    if (!next) break;
     chain.push_back(std::move(*next));
   }
+  return chain;
+}
+
+std::vector<LayerMatch> usual_chain(const Site& site, LayerMatch first) {
+  std::vector<LayerMatch> chain = longest_chain(site, std::move(first), kLikelyGain);
+  if (chain.size() < kLongestChain) return chain;
   // A chain that has to be cut is cut at its smallest tensor.
   const auto smallest = std::min_element(chain.rbegin(), chain.rend() - 1, [](const auto& a, const auto& b) {
     return typical_output_bytes(a.shape) < typical_output_bytes(b.shape);
@@ -57,13 +70,8 @@ std::vector<LayerMatch> match_chain(const Site& site, LayerMatch first) {
   return chain;
 }
 
-}  // namespace
-
-std::optional<Offer> offer_layers(const Site& site) {
-  auto first = match_layer(site);
-  if (!first) return std::nullopt;
-  std::vector<LayerMatch> chain = match_chain(site, std::move(*first));
-  Offer offer = {.kernel = "", .nodes = {}, .inputs = {site.node.inputs[0]}, .compile = {}};
+Offer chain_offer(std::vector<LayerMatch> chain, Cutting cutting = {}, std::string_view remark = "") {
+  Offer offer = {.kernel = "", .nodes = {}, .inputs = {chain[0].nodes[0]->inputs[0]}, .compile = {}};
   for (const LayerMatch& layer : chain) {
     offer.kernel += (offer.kernel.empty() ? "" : ">") + layer.name;
     offer.nodes.insert(offer.nodes.end(), layer.nodes.begin(), layer.nodes.end());
@@ -71,17 +79,46 @@ std::optional<Offer> offer_layers(const Site& site) {
       if (input != nullptr) offer.inputs.push_back(input);
     }
   }
-  offer.compile = [chain = std::move(chain)](WeightStore& store) {
+  offer.kernel += remark;
+  offer.compile = [chain = std::move(chain), cutting](WeightStore& store) {
     std::vector<MadeLayer> layers;
     layers.reserve(chain.size());
     int inputs = 1;
     for (const LayerMatch& layer : chain) {
       layers.push_back({layer.make(store), layer.shape, layer.residual != nullptr ? inputs++ : -1,
-                        layer.data_zero != nullptr ? inputs++ : -1});
+                        layer.data_zero != nullptr ? inputs++ : -1, cutting});
     }
     return layers.size() == 1 ? make_single_kernel(std::move(layers[0])) : make_chain_kernel(std::move(layers));
   };
   return offer;
+}
+
+}  // namespace
+
+std::optional<Offer> offer_layers(const Site& site) {
+  auto first = match_layer(site);
+  return first ? std::optional(chain_offer(usual_chain(site, std::move(*first)))) : std::nullopt;
+}
+
+std::vector<Offer> other_layer_offers(const Site& site, int threads) {
+  const auto first = match_layer(site);
+  if (!first) return {};
+  const std::vector<LayerMatch> usual = usual_chain(site, *first);
+  std::vector<Offer> offers;
+  offers.push_back(chain_offer(usual, {.band_scale = 0.25}, "/short"));
+  offers.push_back(chain_offer(usual, {.band_scale = 4}, "/long"));
+  if (threads > 1) {
+    offers.push_back(chain_offer({*first}, {.split = Cutting::Split::rows}, "/by_rows"));
+    offers.push_back(chain_offer({*first}, {.split = Cutting::Split::channels}, "/by_channels"));
+  }
+  for (auto chain = longest_chain(site, *first, kPossibleGain); !chain.empty(); chain.pop_back()) {
+    if (chain.size() != usual.size()) offers.push_back(chain_offer(chain));
+  }
+  for (const bool winograd : {false, true}) {
+    const auto other = match_layer({site.node, site.available, site.isa, winograd});
+    if (other && other->name != first->name) offers.push_back(chain_offer({*other}));
+  }
+  return offers;
 }
 
 }  // namespace proa::cpu

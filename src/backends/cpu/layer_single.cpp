@@ -33,14 +33,17 @@ class SingleCall final : public Call {
   void cut(const Grain& grain, int64_t workers) {
     multiple_ = grain.row_multiple;
     units_ = divide_up(geometry_.y.output, multiple_);
-    bands_ = grain.most_rows >= geometry_.y.output ? 1 : divide_up(geometry_.y.output, grain.most_rows);
+    const auto [band_scale, split] = made_.cutting;
+    const int64_t most_rows =
+        std::max(static_cast<int64_t>(static_cast<double>(grain.most_rows) * band_scale), multiple_);
+    bands_ = most_rows >= geometry_.y.output ? 1 : divide_up(geometry_.y.output, most_rows);
     if (workers == 1 || images_ % workers == 0) return;
     // What a split of this many pieces wastes is the wait for the thread with one more.
     const auto waste = [&](int64_t pieces) {
       return static_cast<double>(round_up(pieces, workers)) / static_cast<double>(pieces);
     };
     const double by_rows = waste(units_) * (grain.prefers_parts ? 1.3 : 1);
-    if (waste(grain.most_parts) * 1.1 < by_rows) {
+    if (split == Cutting::Split::usual ? waste(grain.most_parts) * 1.1 < by_rows : split == Cutting::Split::channels) {
       parts_ = std::min(grain.most_parts, workers);
     } else {
       bands_ = std::min(round_up(bands_, workers), units_);

@@ -141,7 +141,8 @@ class LineWinogradLayer final : public Layer {
 
 }  // namespace
 
-FastConvolution match_line_winograd(const FloatKernels& kernels, const LayerShape& shape, double direct_cost) {
+FastConvolution match_line_winograd(const FloatKernels& kernels, const LayerShape& shape,
+                                    std::optional<double> direct_cost) {
   const Geometry g = shape.typical();
   const bool runs_down = shape.x.is_single();
   const Axis& along = runs_down ? g.y : g.x;
@@ -149,9 +150,9 @@ FastConvolution match_line_winograd(const FloatKernels& kernels, const LayerShap
   const Geometry t = over_tiles(g, g.y.output, runs_down);
   // With few tiles, fetching the larger weights costs more than is saved.
   constexpr int64_t kLeastTiles = 12;
-  const double direct = direct_cost * static_cast<double>(g.y.output * g.x.output);
-  if (t.y.output * t.x.output < kLeastTiles || tile_cost(kernels, t, fold_tiles(kernels, t)) > 0.8 * direct)
-    return nullptr;
+  if (t.y.output * t.x.output < (direct_cost ? kLeastTiles : 1)) return nullptr;
+  const auto pixels = static_cast<double>(g.y.output * g.x.output);
+  if (direct_cost && tile_cost(kernels, t, fold_tiles(kernels, t)) > 0.8 * *direct_cost * pixels) return nullptr;
   return [&kernels, g, runs_down](GemmLayer layer, WeightStore& store) {
     return std::make_unique<LineWinogradLayer>(kernels, std::move(layer), g, runs_down, store);
   };

@@ -14,9 +14,12 @@ struct Site {
   const Node& node;
   Available available;
   Isa isa;
+  // Where Winograd's method is allowed: whether to use it. Unless this is set, an estimate decides.
+  std::optional<bool> winograd = {};
 };
 
 std::optional<Offer> offer_layers(const Site& site);
+std::vector<Offer> other_layer_offers(const Site& site, int threads);
 std::optional<Offer> offer_variable_conv(const Site& site);
 std::optional<Offer> offer_narrow_weights(const Site& site);
 std::optional<Offer> offer_matmul(const Site& site);

@@ -28,15 +28,15 @@ double winograd_cost(const Geometry& g, int64_t lanes) {
          static_cast<double>(divide_up(tiles, most_tiles(g)) * per_group);
 }
 
-bool is_faster(const Geometry& g, int64_t lanes, double direct_share = 1) {
+bool is_faster(const Geometry& g, int64_t lanes, double direct_share) {
   const auto direct = static_cast<double>(9 * g.channels * divide_up(g.out_channels, lanes));
   return winograd_cost(g, lanes) < 0.9 * direct_share * direct * static_cast<double>(g.y.output * g.x.output);
 }
 
 class WinogradLayer final : public Layer {
  public:
-  WinogradLayer(const FloatKernels& kernels, GemmLayer direct, const Geometry& g, WeightStore& store)
-      : kernels_(kernels), direct_(std::move(direct)) {
+  WinogradLayer(const FloatKernels& kernels, GemmLayer direct, const Geometry& g, bool insists, WeightStore& store)
+      : kernels_(kernels), direct_(std::move(direct)), insists_(insists) {
     if (!stores_weights(g)) return;
     auto* transformed = store.allocate<float>(kPositions * g.channels * round_up(g.out_channels, kernels.lanes));
     kernels.winograd_weights(direct_.weights(), g.channels, g.out_channels, transformed);
@@ -45,23 +45,27 @@ class WinogradLayer final : public Layer {
 
   Grain grain(const Geometry& g) const override {
     Grain grain = direct_.grain(g);
-    if (!is_faster(g, kernels_.lanes)) return grain;
+    if (!applies(g)) return grain;
     const int64_t tile_rows = std::max<int64_t>(most_tiles(g) / divide_up(g.x.output, kTile), 1);
     return {winograd_cost(g, kernels_.lanes) * kNanosecondsPerVectorOperation, tile_rows * kTile, kTile,
             grain.most_parts, !stores_weights(g) && tile_rows * kTile >= g.y.output};
   }
 
   size_t scratch_bytes(const Geometry& g, int64_t rows) const override {
-    if (!is_faster(g, kernels_.lanes)) return direct_.scratch_bytes(g, rows);
+    if (!applies(g)) return direct_.scratch_bytes(g, rows);
     const int64_t tiles = std::min(most_tiles(g), divide_up(rows, kTile) * divide_up(g.x.output, kTile));
     return staging_for(g, rows).bytes() + kernels_.winograd_scratch(tiles, g.channels);
   }
 
   void compute(const Geometry& g, const Band& band) const override {
-    if (!is_faster(g, kernels_.lanes, direct_.sparse_share(g, band)) || !try_compute(g, band)) direct_.compute(g, band);
+    if (!applies(g, direct_.sparse_share(g, band)) || !try_compute(g, band)) direct_.compute(g, band);
   }
 
  private:
+  bool applies(const Geometry& g, double direct_share = 1) const {
+    return (insists_ && g.y.output * g.x.output > 0) || is_faster(g, kernels_.lanes, direct_share);
+  }
+
   static Staging staging_for(const Geometry& g, int64_t rows) {
     return {round_up(rows, kTile) + 2, round_up(g.x.output, kTile) + 2, g.channels * 4, g.channels * 4};
   }
@@ -86,20 +90,21 @@ class WinogradLayer final : public Layer {
 
   const FloatKernels& kernels_;
   GemmLayer direct_;
+  bool insists_;
   const float* transformed_ = nullptr;
 };
 
 }  // namespace
 
-FastConvolution match_winograd(const FloatKernels& kernels, const Geometry& g, double direct_cost) {
+FastConvolution match_winograd(const FloatKernels& kernels, const Geometry& g, std::optional<double> direct_cost) {
   for (const Axis& axis : {g.y, g.x}) {
     if (axis.size != 3 || axis.stride != 1 || axis.dilation != 1) return nullptr;
   }
-  if (!is_faster(g, kernels.lanes) ||
-      winograd_cost(g, kernels.lanes) > 0.9 * direct_cost * static_cast<double>(g.y.output * g.x.output))
+  const auto pixels = static_cast<double>(g.y.output * g.x.output);
+  if (direct_cost && (!is_faster(g, kernels.lanes, 1) || winograd_cost(g, kernels.lanes) > 0.9 * *direct_cost * pixels))
     return nullptr;
-  return [&kernels, g](GemmLayer direct, WeightStore& store) {
-    return std::make_unique<WinogradLayer>(kernels, std::move(direct), g, store);
+  return [&kernels, g, insists = !direct_cost](GemmLayer direct, WeightStore& store) {
+    return std::make_unique<WinogradLayer>(kernels, std::move(direct), g, insists, store);
   };
 }
 

@@ -92,6 +92,12 @@ class CudaDevice final : public GpuDevice {
     check(cuDeviceGetName(name.data(), name.size(), device_), "name the device");
     return name.data();
   }
+  Link link() const override { return {.per_run = 14'000, .per_byte = 0.12, .shares_cores = false}; }
+  Rates rates() const override {
+    const double multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    const double per_mac = (capability_ == kHopper ? 0.005 : 0.025) / multiprocessors;
+    return {.per_step = 2500, .per_mac = per_mac, .per_integer_mac = per_mac, .per_byte = 0.1 / multiprocessors};
+  }
   std::string_view dialect() const override { return kDialect; }
   std::unique_ptr<Queue> make_queue() const override { return make_cuda_queue(context_, capability_ >= kHopper); }
 
@@ -117,7 +123,7 @@ class CudaDevice final : public GpuDevice {
     int driver = 0;
     check_compiler(nvrtcVersion(&major, &minor));
     check(cuDriverGetVersion(&driver), "tell its version");
-    return fmt::format("nvrtc {}.{} driver {} {}", major, minor, driver, fmt::join(options(), " "));
+    return fmt::format("{} nvrtc {}.{} driver {} {}", description(), major, minor, driver, fmt::join(options(), " "));
   }
 
   std::string compile(const std::string& source) const override {

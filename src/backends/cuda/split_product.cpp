@@ -233,7 +233,8 @@ double estimate(const Tiling& tiling, int64_t rows, int64_t columns, int64_t ste
          (tiling.splits > 1 ? 0.5 + 0.1 * static_cast<double>(tiling.splits) : 0);
 }
 
-Tiling choose_tiling(int64_t rows, int64_t columns, int64_t steps, int multiprocessors) {
+// The likeliest first.
+std::vector<Tiling> rank_tilings(int64_t rows, int64_t columns, int64_t steps, int multiprocessors) {
   std::vector<Tiling> tilings;
   for (const int64_t groups : {1, 2}) {
     for (int64_t tile_rows = 8; tile_rows <= 64; tile_rows += 8) {
@@ -241,8 +242,9 @@ Tiling choose_tiling(int64_t rows, int64_t columns, int64_t steps, int multiproc
         tilings.push_back({groups, tile_rows, splits});
     }
   }
-  return std::ranges::min(
+  std::ranges::stable_sort(
       tilings, {}, [&](const Tiling& tiling) { return estimate(tiling, rows, columns, steps, multiprocessors); });
+  return tilings;
 }
 
 }  // namespace
@@ -258,8 +260,13 @@ bool generate_split_product(Draft& draft, int multiprocessors, bool allows_fp16)
   if (columns == 0 || steps == 0 || columns > (1 << 21) || round_up(columns, 128) * steps > (1 << 25)) return false;
 
   constexpr int64_t kTypicalRows = 256;
+  constexpr int kTilingsWorthTiming = 10;
   const Tiling tiling =
-      choose_tiling(shape->rows.is_known() ? shape->rows.value() : kTypicalRows, columns, steps, multiprocessors);
+      rank_tilings(shape->rows.is_known() ? shape->rows.value() : kTypicalRows, columns, steps, multiprocessors)
+          .at(draft.variant);
+  draft.variant_count = kTilingsWorthTiming;
+  if (draft.variant > 0)
+    draft.remark = fmt::format("/{}x{}x{}", tiling.rows, tiling.groups * kGroupColumns, tiling.splits);
   const Dim row_tiles = ceil_div(shape->rows, tiling.rows);
   const int64_t column_tiles = divide_up(columns, tiling.groups * kGroupColumns);
   const Dim splits = shape->rows.is_known() ? tiling.splits

@@ -141,7 +141,7 @@ void Draft::launch_each(std::string_view name, Dim count, std::string_view body)
 }
 
 Offer Draft::offer(GpuDevice& device) && {
-  Offer offer = {.kernel = function_.name.substr(function_.name.find('_') + 1),
+  Offer offer = {.kernel = function_.name.substr(function_.name.find('_') + 1) + remark,
                  .nodes = std::move(nodes),
                  .inputs = std::move(inputs_),
                  .compile = {}};

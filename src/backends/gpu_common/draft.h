@@ -11,7 +11,7 @@ class Draft {
  public:
   using Pack = Tensor (*)(const Tensor& weights, const std::vector<int>& axes);
 
-  Draft(const Node& node, Available available) : nodes{&node}, available(available) {}
+  Draft(const Node& node, Available available, int variant) : nodes{&node}, available(available), variant(variant) {}
 
   const Node& node() const { return *nodes.front(); }
   const Value& output() const { return *nodes.back()->output(); }
@@ -43,6 +43,11 @@ class Draft {
 
   std::vector<const Node*> nodes;
   Available available;
+  // Which form of the kernel is wanted; 0 is the one expected to be best. A generator with several sets their number,
+  // and says in `remark` how any other differs.
+  int variant;
+  int variant_count = 1;
+  std::string remark;
   int resident_blocks = 1;  // how many should fit one multiprocessor
 
  private:

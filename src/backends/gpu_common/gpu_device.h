@@ -4,6 +4,7 @@
 #include <string>
 
 #include "backend/device.h"
+#include "backend/rates.h"
 #include "core/function_ref.h"
 #include "core/tensor.h"
 
@@ -21,6 +22,9 @@ class GpuDevice : public Device {
  public:
   // Defines the words that kernels are written in; dialect.h lists them.
   virtual std::string_view dialect() const = 0;
+  // Everything but the source that compiled code depends on: the compiler, its options, the device and its driver.
+  virtual std::string identity() const = 0;
+  virtual Rates rates() const = 0;
 
   // It is ready after finish_loading.
   DeviceHandle function(std::string source, Function function);
@@ -29,8 +33,6 @@ class GpuDevice : public Device {
   void finish_loading() override;
 
  protected:
-  // Everything but the source that compiled code depends on: the compiler, its options, the device and its driver.
-  virtual std::string identity() const = 0;
   // Called from several threads at once.
   virtual std::string compile(const std::string& source) const = 0;
   // The device owns what these return.

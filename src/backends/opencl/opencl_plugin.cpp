@@ -181,24 +181,37 @@ class OpenClDevice final : public GpuDevice {
       : device_(find_device(index)),
         context_(
             create("start the device", clReleaseContext, clCreateContext, nullptr, 1, &device_, nullptr, nullptr)) {
-    cl_device_fp_config floats = 0;
-    check(clGetDeviceInfo(device_, CL_DEVICE_SINGLE_FP_CONFIG, sizeof(floats), &floats, nullptr), "answer a query");
-    exact_division_ = (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+    exact_division_ =
+        (fact<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
   }
 
   std::string description() const override { return text_of(clGetDeviceInfo, device_, CL_DEVICE_NAME); }
+  Link link() const override { return {.per_run = 40'000, .per_byte = 0.2, .shares_cores = is_host()}; }
+  Rates rates() const override {
+    const double units = fact<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS);
+    const double per_mac = (is_host() ? 0.5 : 0.1) / units;
+    return {.per_step = 8000, .per_mac = per_mac, .per_integer_mac = per_mac, .per_byte = 0.4 / units};
+  }
   std::string_view dialect() const override { return kDialect; }
   std::unique_ptr<Queue> make_queue() const override {
     return std::make_unique<OpenClQueue>(context_.get(), device_, launching_);
   }
 
  private:
+  template <class T>
+  T fact(cl_device_info which) const {
+    T value = 0;
+    check(clGetDeviceInfo(device_, which, sizeof(value), &value, nullptr), "answer a query");
+    return value;
+  }
+  bool is_host() const { return (fact<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0; }
+
   const char* options() const { return exact_division_ ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w"; }
 
   std::string identity() const override {
     std::string text = options();
-    for (const cl_device_info fact : {CL_DEVICE_NAME, CL_DEVICE_VERSION, CL_DRIVER_VERSION}) {
-      text += '\n' + text_of(clGetDeviceInfo, device_, fact);
+    for (const cl_device_info which : {CL_DEVICE_NAME, CL_DEVICE_VERSION, CL_DRIVER_VERSION}) {
+      text += ", " + text_of(clGetDeviceInfo, device_, which);
     }
     return text;
   }

@@ -1,5 +1,7 @@
 #include "backends/reference/reference_backend.h"
 
+#include "backend/rates.h"
+
 namespace proa {
 namespace {
 
@@ -41,13 +43,18 @@ class ReferenceBackend final : public Backend {
  public:
   std::string_view name() const override { return "reference"; }
 
-  std::vector<Offer> offers(const Node& node, Available) const override {
+  std::optional<Offer> offer(const Node& node, Available) const override {
     Offer offer = {.kernel = std::string(node.op.name()),
                    .nodes = {&node},
                    .inputs = {node.inputs.begin(), node.inputs.end()},
                    .compile = [&node](WeightStore&) { return std::make_unique<ReferenceKernel>(node); }};
     std::erase(offer.inputs, nullptr);
-    return {std::move(offer)};
+    return offer;
+  }
+
+  double estimate(std::span<const Node* const> nodes, const BoundSizes& sizes, int) const override {
+    constexpr Rates kRates = {.per_step = 300, .per_mac = 1, .per_integer_mac = 1, .per_byte = 1};
+    return kRates.per_step + kRates.time_of(effort_of(nodes, sizes));
   }
 };
 

@@ -37,7 +37,8 @@ class Tangle {
     module.graph.set_outputs(outputs);
     optimize(module);
     lower_movement(module);
-    schedule_ = make_schedule(module, std::array<const Backend*, 1>{cpu_.get()}, {}, weights_);
+    OrderScheduler scheduler;
+    schedule_ = make_schedule(module, {.named = {cpu_.get()}, .threads = kThreads}, scheduler, weights_);
     program_ = make_program(schedule_, weights_);
     if (dataflow) add_dataflow(program_);
   }
@@ -125,7 +126,8 @@ TEST(Concurrency, DataflowReusesMemoryAlongEachBranch) {
   c.module.graph.set_outputs(ends);
   WeightStore weights;
   const auto reference = make_reference_backend();
-  const Schedule schedule = make_schedule(c.module, std::array<const Backend*, 1>{reference.get()}, {}, weights);
+  OrderScheduler scheduler;
+  const Schedule schedule = make_schedule(c.module, {{reference.get()}}, scheduler, weights);
   Program program = make_program(schedule, weights);
   add_dataflow(program);
   EXPECT_EQ(Plan(c.module, program.segments[0], {}, 2).arena_bytes, 4 * sizeof(float) * 64 * 64);

@@ -38,6 +38,23 @@ void run_step(const Step& step, const BoundSizes& sizes, int threads, std::vecto
   call->run({inputs.data(), outputs.data(), scratch.bytes(), Team(threads)});
 }
 
+// Takes offers at random, or without a seed the usual ones.
+class AnyScheduler final : public Scheduler {
+ public:
+  explicit AnyScheduler(std::optional<uint32_t> seed)
+      : random_(seed.value_or(0)), breadth_(seed ? Market::Breadth::all : Market::Breadth::first) {}
+
+  Placement place(const Market& market) override {
+    return place_in_running_order(market, breadth_, [&](std::vector<Candidate>& candidates) {
+      return Choice{std::move(candidates[random_() % candidates.size()]), ""};
+    });
+  }
+
+ private:
+  std::mt19937 random_;
+  Market::Breadth breadth_;
+};
+
 // How many times the usual number of cases to run.
 int effort() {
   const char* text = std::getenv("PROA_TEST_EFFORT");  // NOLINT(concurrency-mt-unsafe)
@@ -67,7 +84,8 @@ Value* Case::input(const Tensor& data, const std::set<int>& free) {
 
 Shape Case::shape_of(const Value* value) const { return BoundSizes(module.sizes, symbols_)(value->shape()); }
 
-Outcome run(const Recipe& recipe, uint32_t seed, const Backend& backend, bool rewrites, int threads) {
+Outcome run(const Recipe& recipe, uint32_t seed, const Backend& backend, bool rewrites, int threads,
+            bool takes_any_offer) {
   Case built(seed);
   Graph& graph = built.module.graph;
   graph.set_outputs(recipe(built));
@@ -77,9 +95,11 @@ Outcome run(const Recipe& recipe, uint32_t seed, const Backend& backend, bool re
     lower_movement(built.module);
   }
   const auto reference = make_reference_backend();
-  const std::array<const Backend*, 2> backends = {&backend, reference.get()};
+
   WeightStore weights(0, threads);
-  const Schedule schedule = make_schedule(built.module, backends, {}, weights);
+  AnyScheduler scheduler(takes_any_offer ? std::optional(seed) : std::nullopt);
+  const Schedule schedule =
+      make_schedule(built.module, {{&backend}, {reference.get()}, {}, threads}, scheduler, weights);
 
   std::vector<int64_t> symbols(built.module.sizes.symbol_count());
   std::vector<Tensor> tensors(graph.value_id_limit());
@@ -121,8 +141,8 @@ std::set<std::string> judge_cpu(const Recipe& recipe, Judging judging) {
   for (int seed = 0; seed < judging.cases * effort() && !::testing::Test::HasFailure(); ++seed) {
     const Outcome expected = run(recipe, seed, *make_reference_backend(), false, 1);
     for (const std::string& isa : supported_isas()) {
-      for (const int threads : {1, 3}) {
-        const Outcome actual = run(recipe, seed, *make_cpu_backend(isa), true, threads);
+      for (const auto& [threads, takes_any_offer] : {std::pair(1, false), {3, false}, {2, true}}) {
+        const Outcome actual = run(recipe, seed, *make_cpu_backend(isa), true, threads, takes_any_offer);
         std::string used;
         for (const std::string& kernel : actual.kernels) used += " " + kernel;
         SCOPED_TRACE(fmt::format("seed {}, {}, {} threads:{}", seed, isa, threads, used));
@@ -130,7 +150,7 @@ std::set<std::string> judge_cpu(const Recipe& recipe, Judging judging) {
         for (size_t index = 0; index < expected.outputs.size(); ++index) {
           expect_close(actual.outputs[index], expected.outputs[index], judging.steps);
         }
-        kernels.insert(actual.kernels.begin(), actual.kernels.end());
+        if (!takes_any_offer) kernels.insert(actual.kernels.begin(), actual.kernels.end());
       }
     }
   }

@@ -52,7 +52,8 @@ struct Outcome {
 };
 
 // Runs step by step, giving every output and scratch a poisoned block of exactly its size.
-Outcome run(const Recipe& recipe, uint32_t seed, const Backend& backend, bool rewrites, int threads);
+Outcome run(const Recipe& recipe, uint32_t seed, const Backend& backend, bool rewrites, int threads,
+            bool takes_any_offer = false);
 
 // Per element, within 1e-4 of the largest, with NaN and infinity in the same places; integers within `steps`.
 void expect_close(const Tensor& actual, const Tensor& expected, int steps = 0);
@@ -63,7 +64,8 @@ struct Judging {
   int steps = 0;
 };
 
-// Checks the cpu back end on each instruction set, with one thread and with three. Returns the kernels that it used.
+// Checks the cpu back end on each instruction set, with one thread and with three, and with offers taken at random.
+// Returns the kernels that it used of its own accord.
 std::set<std::string> judge_cpu(const Recipe& recipe, Judging judging = {});
 
 }  // namespace proa::testing
