@@ -28,7 +28,11 @@ std::string with_prefix(double value, const char* unit) {
 
 std::string cell(const std::string& key, const Value& value) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "yes" : "no";
-  if (const auto* text = std::get_if<std::string>(&value)) return printable(*text);
+  if (const auto* text = std::get_if<std::string>(&value)) {
+    // TFLite's converter joins the names of all that it fused.
+    return printable(key == "node" && text->find(';') < text->size() ? text->substr(0, text->find(';')) + ";..."
+                                                                     : *text);
+  }
   if (const auto* shape = std::get_if<std::vector<int64_t>>(&value)) return shape_text(*shape);
   if (const auto* count = std::get_if<int64_t>(&value)) {
     if (key.ends_with("_bytes")) return with_prefix(double(*count), "B");

@@ -167,6 +167,8 @@ PROA_API const char* proa_model_signature(const proa_model* model, size_t index)
 /* Whether a context carries anything from one run to the next. */
 PROA_API int proa_model_has_state(const proa_model* model);
 
+/* The other files that were read, relative to the model's folder or to the package. NULL past the last. */
+PROA_API const char* proa_model_side_file(const proa_model* model, size_t index);
 /* What the user should know of the load, such as timings that were left unused. NULL past the last. */
 PROA_API const char* proa_model_notice(const proa_model* model, size_t index);
 

@@ -153,6 +153,7 @@ class Model {
   std::vector<proa_port> outputs() const { return list(proa_model_output); }
   std::vector<proa_metadata> metadata() const { return list(proa_model_metadata); }
   std::vector<std::string> signatures() const { return texts(proa_model_signature); }
+  std::vector<std::string> side_files() const { return texts(proa_model_side_file); }
   std::vector<std::string> notices() const { return texts(proa_model_notice); }
   bool has_state() const { return proa_model_has_state(get()) != 0; }
   std::vector<proa_tensor_info> tensors() const {

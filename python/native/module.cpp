@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "call.h"
+#include "operators.h"
 #include "profile.h"
 #include "requests.h"
 #include "scheduling.h"
@@ -136,6 +137,12 @@ void bind_model(nb::module_& module) {
       .def("_inputs", [](const NamedModel& self) { return describe_ports(self.inputs); })
       .def("_outputs", [](const NamedModel& self) { return describe_ports(self.outputs); })
       .def("_metadata", describe_metadata)
+      .def("_side_files",
+           [](const NamedModel& self) {
+             nb::list names;
+             for (const std::string& name : self.model.side_files()) names.append(nb::bytes(name.c_str()));
+             return names;
+           })
       .def("_notices", [](const NamedModel& self) { return decode_all(self.model.notices()); })
       .def("_plan", describe_plan, "feed"_a.none(), "seconds"_a);
 }
@@ -165,6 +172,7 @@ NB_MODULE(_native, module) {
   bind_profiling(module);
   bind_requests(module);
   bind_scheduling(module);
+  bind_operators(module);
 }
 
 }  // namespace proa::python

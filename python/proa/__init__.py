@@ -15,6 +15,8 @@ from proa.errors import (
 )
 from proa.model import Context, Model, Placement, Port, Quantization, TimedPlan, load
 from proa.observers import Observer, Step, StepTimes
+from proa.operators import Operator, TensorType
+from proa.packages import Package
 from proa.profiles import Peaks, Profile, measure_peaks
 from proa.scheduling import Offer
 from proa.tuning import Tuning, tune
@@ -32,7 +34,9 @@ __all__ = [
     "Model",
     "Observer",
     "Offer",
+    "Operator",
     "OutOfMemoryError",
+    "Package",
     "Peaks",
     "Placement",
     "Port",
@@ -41,6 +45,7 @@ __all__ = [
     "QueueFullError",
     "Step",
     "StepTimes",
+    "TensorType",
     "TimedOutError",
     "TimedPlan",
     "Tuning",

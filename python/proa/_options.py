@@ -7,6 +7,7 @@ from typing import Any
 from proa import _native
 from proa._callbacks import Callbacks
 from proa.errors import InvalidArgumentError
+from proa.operators import _Relay
 from proa.scheduling import _by_index
 
 
@@ -18,6 +19,11 @@ def make_options(keywords: Mapping[str, Any], callbacks: Callbacks) -> _native.O
             continue
         if name == "scheduler":
             _native.set_scheduler(options, callbacks.wrap(_by_index(value)))
+        elif name == "operators":
+            if not isinstance(value, Mapping):
+                raise InvalidArgumentError(f'option "operators" takes a dict, not a {type(value).__name__}')
+            for op, relay in zip(value, map(_Relay, value.values()), strict=True):
+                _native.add_operator(options, op, relay, relay.operator.infer is not None)
         elif isinstance(value, Mapping) and kinds.get(name) == "map":
             for key, entry in value.items():
                 options.set_entry(name, _spell(key), _spell(entry))

@@ -12,6 +12,7 @@ from proa._callbacks import Callbacks
 from proa._options import make_options
 from proa.errors import InvalidArgumentError
 from proa.observers import Observer, _Relay
+from proa.packages import Package, _Origin
 from proa.profiles import Profile
 
 if TYPE_CHECKING:
@@ -123,8 +124,10 @@ class Model(_native.Model):
     run_async = _run_async
 
     def __init__(self, source: Source, **options: object) -> None:
+        source = _native_source(source)
         with Callbacks() as callbacks:
-            super().__init__(_native_source(source), make_options(options, callbacks))
+            super().__init__(source, make_options(options, callbacks))
+        self._origin = _Origin(source, [os.fsdecode(name) for name in self._side_files()], options)
         for notice in self._notices():
             warnings.warn(notice, stacklevel=3)
 
@@ -140,6 +143,13 @@ class Model(_native.Model):
     def metadata(self) -> dict[str, str | bytes]:
         """The file's own key-value pairs as text, and its embedded files as bytes."""
         return self._metadata()
+
+    def package(self) -> Package:
+        """The model's files and options, which is what pickling it stores."""
+        return self._origin.package()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Package.load, (self.package(),)
 
     def close(self) -> None:
         """Cancels this model's requests, waits until they have ended, and refuses new ones."""

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "api/outside_backend.h"
 #include "backend/plugin.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
@@ -40,6 +41,7 @@ void list_devices(const std::string& plugin, std::vector<BackendInfo>& list) {
 std::unique_ptr<Backend> make_backend(const std::string& name, const Options& options) {
   if (name == "cpu") return make_cpu_backend(options.isa);
   if (name == "reference") return make_reference_backend();
+  if (name.find('/') != std::string::npos) return make_outside_backend(name);
   const std::string plugin = name.substr(0, name.find(':'));
   if (std::ranges::count(kPlugins, plugin) > 0) {
     return make_plugin_backend(plugin, {device_index(name), options.allows_fp16});

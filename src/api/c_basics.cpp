@@ -10,16 +10,6 @@ using namespace proa;
 static_assert(PROA_MAX_RANK == kMaxRank && PROA_UINT4 == static_cast<int>(DType::u4) &&
               PROA_QUEUE_FULL == static_cast<int>(Status::queue_full));
 
-namespace {
-
-// For when not even an error can be allocated. The text fits a string's own storage.
-proa_error* out_of_memory() {
-  static proa_error error = {PROA_OUT_OF_MEMORY, "out of memory"};
-  return &error;
-}
-
-}  // namespace
-
 proa_error* proa::current_error() noexcept {
   try {
     try {
@@ -27,16 +17,16 @@ proa_error* proa::current_error() noexcept {
     } catch (const Error& error) {
       return new proa_error{static_cast<proa_status>(error.status()), error.what()};
     } catch (const std::bad_alloc&) {
-      return out_of_memory();
+      return out_of_memory_error();
     } catch (const std::length_error&) {
-      return out_of_memory();
+      return out_of_memory_error();
     } catch (const std::exception& error) {
       return new proa_error{PROA_INTERNAL_ERROR, error.what()};
     } catch (...) {
       return new proa_error{PROA_INTERNAL_ERROR, "an unknown exception"};
     }
   } catch (...) {
-    return out_of_memory();
+    return out_of_memory_error();
   }
 }
 
@@ -47,7 +37,7 @@ proa_status proa_error_status(const proa_error* error) { return error->status; }
 const char* proa_error_message(const proa_error* error) { return error->message.c_str(); }
 
 void proa_error_free(proa_error* error) {
-  if (error != out_of_memory()) delete error;
+  if (error != out_of_memory_error()) delete error;
 }
 
 const char* proa_dtype_name(proa_dtype dtype) { return dtype_name(static_cast<DType>(dtype)); }

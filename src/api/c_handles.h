@@ -6,14 +6,10 @@
 #include <utility>
 
 #include "api/model.h"
+#include "api/node_view.h"
 #include "exec/request_queue.h"
 #include "proa/profile.h"
 #include "proa/requests.h"
-
-struct proa_error {
-  proa_status status;
-  std::string message;
-};
 
 struct proa_options {
   proa::OptionSettings settings;

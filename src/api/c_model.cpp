@@ -1,6 +1,7 @@
 // Loading and describing models.
 
 #include "api/c_handles.h"
+#include "core/float_mode.h"
 #include "rewrite/feed_back.h"
 
 using namespace proa;
@@ -39,6 +40,7 @@ proa_error* load(const proa_options* settings, proa_model** result,
     const Options options = (settings != nullptr ? settings->settings : OptionSettings()).resolve();
     auto handle = std::make_unique<proa_model>();
 
+    const FloatMode exact(FloatMode::kExact);
     const LoadRecord record;
     handle->model = std::make_shared<const Model>(import(options.import), options, record);
     handle->pool = std::make_shared<ContextPool>(handle->model);
@@ -103,6 +105,11 @@ const char* proa_model_signature(const proa_model* model, size_t index) {
 }
 
 int proa_model_has_state(const proa_model* model) { return model->model->module().states.empty() ? 0 : 1; }
+
+const char* proa_model_side_file(const proa_model* model, size_t index) {
+  const std::vector<std::string>& names = model->model->module().side_files;
+  return index < names.size() ? names[index].c_str() : nullptr;
+}
 
 const char* proa_model_notice(const proa_model* model, size_t index) {
   const std::vector<std::string>& notices = model->model->notices();

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "api/c_handles.h"
+#include "core/float_mode.h"
 #include "proa/profile.h"
 #include "report/step_facts.h"
 
@@ -17,15 +18,9 @@ class Relay final : public Observer {
     wants_counts = calls.counters != 0;
   }
 
-  void begin_run() override {
-    if (calls_.begin_run != nullptr) calls_.begin_run(calls_.user);
-  }
-  void end_run(const char* error) override {
-    if (calls_.end_run != nullptr) calls_.end_run(calls_.user, error);
-  }
-  void begin_step(const StepEvent& event) override {
-    if (calls_.begin_step != nullptr) calls_.begin_step(calls_.user, describe(event));
-  }
+  void begin_run() override { tell(calls_.begin_run); }
+  void end_run(const char* error) override { tell(calls_.end_run, error); }
+  void begin_step(const StepEvent& event) override { tell(calls_.begin_step, describe(event)); }
 
   void end_step(const StepEvent& event) override {
     if (calls_.end_step == nullptr) return;
@@ -47,10 +42,15 @@ class Relay final : public Observer {
                                    .transfer_count = transfers_.size(),
                                    .cycles = event.counts.cycles,
                                    .instructions = event.counts.instructions};
-    calls_.end_step(calls_.user, describe(event), &times);
+    tell(calls_.end_step, describe(event), &times);
   }
 
  private:
+  void tell(auto* function, auto... arguments) const {
+    const FloatMode exact(FloatMode::kExact);
+    if (function != nullptr) function(calls_.user, arguments...);
+  }
+
   // A proa_step and what it points to.
   struct Description {
     Description(const Module& module, const StepEvent& event)

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/c_handles.h"
+#include "core/float_mode.h"
 #include "core/text.h"
 
 using namespace proa;
@@ -90,6 +91,7 @@ class PollingInterrupt final : public Interrupt {
     if (++checks_ % kChecksPerReading != 0) return;
     const int64_t now = now_ns();
     if (now < due_ns_) return;
+    const FloatMode exact(FloatMode::kExact);
     if (std::exchange(due_ns_, now + kPeriodNs) != 0 && asked_->should_stop(asked_->user) != 0) {
       fail(Status::cancelled, "the run was interrupted");
     }

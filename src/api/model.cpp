@@ -50,6 +50,7 @@ Model::Model(std::unique_ptr<Module> module, const Options& options, LoadRecord 
 
   size_t constant_bytes = 0;
   for_each_constant(*module_, [&](const Tensor& constant) { constant_bytes += align_up(constant.byte_size()); });
+  module_->budget.limits.check_memory(constant_bytes, "the model's constants");
   weights_ = WeightStore(constant_bytes, threads());
   DefaultScheduler usual;
   if (scheduler == nullptr) scheduler = options.scheduler ? options.scheduler.get() : &usual;

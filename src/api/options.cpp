@@ -47,6 +47,25 @@ std::vector<int64_t> parse_shape(Text text) {
   return shape;
 }
 
+// With an optional K, M, G or T, for powers of 1024.
+int64_t parse_amount(std::string text, int64_t most) {
+  const size_t power =
+      text.empty() ? 0 : std::string_view("KMGT").find(static_cast<char>(std::toupper(text.back()))) + 1;
+  if (power > 0) text.pop_back();
+  return parse_number<int64_t>(text, 0, most >> (10 * power)) << (10 * power);
+}
+
+void set_limit(Limits& limits, Text name, Text value) {
+  constexpr int64_t kMost = int64_t{1} << 60;
+  switch (parse_choice("limit", name, {"memory", "nodes", "nesting", "folding", "unzipped"})) {
+    case 0: limits.memory = parse_amount(value, kMost); break;
+    case 1: limits.nodes = parse_amount(value, INT32_MAX / 16); break;
+    case 2: limits.nesting = parse_amount(value, Limits::kMostNesting); break;
+    case 3: limits.folding = parse_amount(value, kMost); break;
+    default: limits.unzipped = parse_amount(value, kMost);
+  }
+}
+
 constexpr auto kOptions = std::to_array<OptionDefinition>({
     {"threads", "Threads for one run. Default: what the affinity mask and the cgroup's quota allow", Kind::single,
      [](Options& to, Text, Text value) { to.threads = parse_number(value, 1, Team::kMostThreads); }},
@@ -78,6 +97,8 @@ constexpr auto kOptions = std::to_array<OptionDefinition>({
      [](Options& to, Text key, Text value) { to.state[key] = value; }},
     {"resize", "INPUT=1,3,-1,-1 replaces an input's declared shape; -1 leaves a size free", Kind::map,
      [](Options& to, Text key, Text value) { to.import.resize[key] = parse_shape(value); }},
+    {"limits", "memory=2G changes a limit; the others are nodes, nesting, folding and unzipped", Kind::map,
+     [](Options& to, Text key, Text value) { set_limit(to.import.limits, key, value); }},
     {"rewrites", "\"off\" runs the graph as it was read, to help find a fault. Default: on", Kind::single,
      [](Options& to, Text, Text value) { to.rewrites = parse_switch(value); }},
     {"cut", "\"on\" makes each output that nodes read an input too, which they read instead. Default: off",

@@ -76,7 +76,7 @@ class Backend {
   virtual std::string_view identity() const { return ""; }
   // The way that it expects to be best for `node`, with any available neighbours, which all come later in the graph.
   // Views and control flow are never asked about.
-  virtual std::optional<Offer> offer(const Node& node, Available available) const = 0;
+  virtual std::optional<Offer> offer(const Node& node, Available available, int threads) const = 0;
   // Other ways of the same precision, which are taken only where they measure faster. Each has a kernel name of its
   // own.
   virtual std::vector<Offer> alternatives(const Node& /*node*/, Available /*available*/, int /*threads*/) const {

@@ -31,6 +31,12 @@ class Error : public std::runtime_error {
   Status status_;
 };
 
+// One of the limits on a whole model, which no other way of lowering it escapes.
+class LimitExceeded : public Error {
+ public:
+  explicit LimitExceeded(const std::string& message) : Error(Status::unsupported, message) {}
+};
+
 [[noreturn]] void throw_error(Status status, fmt::string_view format, fmt::format_args arguments);
 
 template <class... Args>

@@ -2,10 +2,10 @@
 
 #include <sched.h>
 
-#include <filesystem>
 #include <fstream>
 #include <thread>
 
+#include "core/cgroups.h"
 #include "core/shape.h"
 #include "core/thread_pool.h"
 
@@ -14,25 +14,15 @@ namespace {
 
 // The tightest quota, in whole processors, from this process's cgroup up to the root.
 int64_t cgroup_processors() {
-  namespace fs = std::filesystem;
   int64_t allowed = Team::kMostThreads;
-  const auto apply = [&](std::istream&& quota_text, std::istream* period_text) {
+  for (const std::filesystem::path& group : cgroup_folders("/", "cpu")) {
     int64_t quota = 0;
     int64_t period = 0;
-    quota_text >> quota;
-    (period_text != nullptr ? *period_text : quota_text) >> period;
-    if (quota > 0 && period > 0) allowed = std::min(allowed, divide_up(quota, period));
-  };
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (fs::path group = line.substr(4); !group.empty(); group = group.parent_path()) {
-      apply(std::ifstream("/sys/fs/cgroup" / group / "cpu.max"), nullptr);
-    }
+    const bool is_read =
+        std::ifstream(group / "cpu.max") >> quota >> period ||
+        (std::ifstream(group / "cpu.cfs_quota_us") >> quota && std::ifstream(group / "cpu.cfs_period_us") >> period);
+    if (is_read && quota > 0 && period > 0) allowed = std::min(allowed, divide_up(quota, period));
   }
-  apply(std::ifstream("/sys/fs/cgroup/cpu.max"), nullptr);
-  std::ifstream first_version_period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
-  apply(std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"), &first_version_period);
   return allowed;
 }
 

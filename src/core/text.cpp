@@ -39,7 +39,7 @@ std::string unknown_name_message(std::string_view what, std::string_view name, s
   if (known.empty()) return unknown + "; there are none";
   const auto nearest = std::ranges::min_element(known, {}, [&](const auto& item) { return edit_distance(name, item); });
   constexpr size_t kMostListed = 16;
-  if (known.size() > kMostListed) return fmt::format("{}; the nearest is {}", unknown, quote(*nearest));
+  if (known.size() > kMostListed) return fmt::format("{}; did you mean {}?", unknown, quote(*nearest));
   std::vector<std::string> quoted;
   for (const std::string& item : known) quoted.push_back(quote(item));
   if (known.size() == 1) return fmt::format("{}; expected {}", unknown, quoted[0]);

@@ -12,9 +12,12 @@
 #include <chrono>
 #include <exception>
 #include <mutex>
+
 #include <span>
 #include <thread>
 
+#include "core/error.h"
+#include "core/float_mode.h"
 #include "core/fork.h"
 #include "core/memory.h"
 #include "core/processors.h"
@@ -43,6 +46,7 @@ struct Job {
   }
 
   void work_from(int first) {
+    const FloatMode callers(float_mode);
     if (records == nullptr) {
       take_tasks(first);
       return;
@@ -80,6 +84,7 @@ struct Job {
   Team::Task task;
   int seat_count;
   bool has_one_each;
+  FloatMode::Bits float_mode = FloatMode::current();
   // Where the run is observed: one for each seat.
   ThreadWork* records = nullptr;
   int dispatch = 0;
@@ -176,7 +181,11 @@ class Pool {
     capacity = std::max(capacity > 0 ? capacity.load() : available_threads(), count + 1);
     for (int index = started_; index < count; started_ = ++index) {
       auto worker = std::make_unique<Worker>(index);
-      std::thread(&Worker::serve, worker.get()).detach();
+      try {
+        std::thread(&Worker::serve, worker.get()).detach();
+      } catch (const std::system_error& error) {
+        fail(Status::out_of_memory, "cannot start a thread: {}", error.what());
+      }
       workers_[index] = worker.release();
     }
   }

@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include "core/float_mode.h"
+
 namespace proa {
 
 Context::Context(const Module& module, const Program& program, PlanCache& plans, int threads)
@@ -16,6 +18,7 @@ void Context::observe(Observer* observer) {
 
 std::span<const Shape> Context::run(std::span<const TensorRef> inputs, OutputSink sink, Interrupt* interrupt) {
   const RunningClaim claim;
+  const FloatMode flushing(FloatMode::kFlushing);
   execution_.interrupt = interrupt;
   if (!execution_.watch) return run_graph(inputs, sink);
   std::span<const Shape> shapes;

@@ -84,7 +84,7 @@ class LoopRunner final : public ControlRunner {
     for (; iteration < limit && proceed != 0; ++iteration) {
       execution.check_interrupt();
       const auto shapes = body_.run(execution, arguments_, [&](size_t index, size_t bytes) -> void* {
-        return index == 0 ? static_cast<void*>(&proceed) : room_for(index - 1, bytes);
+        return index == 0 ? static_cast<void*>(&proceed) : room_for(execution, index - 1, bytes);
       });
       accept(execution, shapes.subspan(1), iteration);
     }
@@ -103,11 +103,12 @@ class LoopRunner final : public ControlRunner {
   size_t held_bytes() const override { return body_.held_bytes() + total_capacity(buffers_) + total_capacity(next_); }
 
  private:
-  std::byte* room_for(size_t index, size_t bytes) {
+  std::byte* room_for(const Execution& execution, size_t index, size_t bytes) {
     if (index < carried_) return next_[index].reserve(bytes);
     const size_t kept = filled_[index];
     filled_[index] += bytes;
     const bool fits = filled_[index] <= buffers_[index].capacity();
+    if (!fits) execution.module.budget.limits.check_memory(filled_[index] + 2 * kept, "what a loop gathers");
     return buffers_[index].reserve(fits ? 0 : filled_[index] + kept, kept) + kept;
   }
 

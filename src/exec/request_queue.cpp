@@ -114,10 +114,12 @@ class RequestQueue {
     std::array<Waiting, 3> waiting;
   };
 
-  void start_threads(bool needs_timer) {
+  void start_threads(bool needs_timer) try {
     for (; runners_ < most_runners_; ++runners_) std::thread(&RequestQueue::serve, this).detach();
     if (needs_timer && !has_timer_) std::thread(&RequestQueue::keep_time, this).detach();
     has_timer_ = has_timer_ || needs_timer;
+  } catch (const std::system_error& error) {
+    fail(Status::out_of_memory, "cannot start a thread: {}", error.what());
   }
 
   void make_ready(Request& request) {

@@ -14,9 +14,10 @@ namespace proa {
 namespace {
 
 void import_content(Bytes bytes, const std::string& path, const ImportOptions& options, Module& module) {
+  module.budget.add_file(bytes.size());
   // A task bundle is a zip archive behind two bytes of padding.
   if (as_text(bytes).substr(0, 6).find("PK\3\4") != std::string_view::npos) {
-    const auto archive = std::make_shared<ZipArchive>(bytes);
+    const auto archive = std::make_shared<ZipArchive>(bytes, module.budget);
     module.sources.push_back(archive);
     refuse_foreign_archive(*archive);
     import_nnpackage(*archive, options, module);
@@ -32,6 +33,7 @@ void import_content(Bytes bytes, const std::string& path, const ImportOptions& o
 
 std::unique_ptr<Module> import_file(const std::string& path, const ImportOptions& options) {
   auto module = std::make_unique<Module>();
+  module->budget.limits = options.limits;
   std::error_code ignored;
   const auto file = std::filesystem::is_directory(path, ignored) ? nullptr : std::make_shared<MappedFile>(path);
   module->sources.push_back(file);
@@ -45,6 +47,7 @@ std::unique_ptr<Module> import_file(const std::string& path, const ImportOptions
 
 std::unique_ptr<Module> import_bytes(Bytes bytes, const ImportOptions& options) {
   auto module = std::make_unique<Module>();
+  module->budget.limits = options.limits;
   import_content(bytes, "", options, *module);
   return module;
 }

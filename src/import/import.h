@@ -7,6 +7,8 @@
 
 namespace proa {
 
+struct CustomOperator;
+
 struct ImportOptions {
   // Tensors of the file, inner ones too, to return in place of its outputs. Nodes that they do not need are skipped.
   std::vector<std::string> outputs;
@@ -14,6 +16,8 @@ struct ImportOptions {
   // Input shapes that replace the declared ones; -1 leaves a size free.
   std::map<std::string, std::vector<int64_t>> resize;
   std::optional<uint64_t> seed;
+  Limits limits;
+  std::map<std::string, std::shared_ptr<const CustomOperator>, std::less<>> operators;
 };
 
 // The content decides the format. The module's constants may point into Module::sources, or into `bytes`.

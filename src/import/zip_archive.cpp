@@ -75,7 +75,8 @@ bool inflate_all(Bytes stored, std::span<std::byte> target) {
 
 bool ZipArchive::ends(Bytes bytes) { return find_end(bytes) != std::string_view::npos; }
 
-ZipArchive::ZipArchive(Bytes bytes) : bytes_(bytes), bytes_left_(kMostUnzippedBytes + bytes.size()) {
+ZipArchive::ZipArchive(Bytes bytes, LoadBudget& budget)
+    : bytes_(bytes), budget_(budget), bytes_left_(budget.limits.unzipped + bytes.size()) {
   constexpr size_t kRecordSize = 46;
   auto [records, shift] = find_directory(bytes);
   while (!records.empty()) {
@@ -106,7 +107,7 @@ Bytes ZipArchive::read(const std::string& name) {
   }
   const uint64_t size = entry.method == 0 ? entry.stored_size : entry.size;
   if (size > bytes_left_)
-    fail(Status::unsupported, "the zip archive unpacks to more than {} bytes", kMostUnzippedBytes);
+    fail(Status::unsupported, "the zip archive grows past the limit on unzipped bytes, {}", budget_.limits.unzipped);
   bytes_left_ -= size;
   const Bytes header = checked_range(bytes_, entry.header, 30);
   check_model(as_text(header).starts_with("PK\3\4"), "zip entry {} is damaged", quote(name));
@@ -118,6 +119,7 @@ Bytes ZipArchive::read(const std::string& name) {
 Bytes ZipArchive::unzip(Bytes stored, const Entry& entry, const std::string& name) {
   constexpr uint64_t kBestRatio = 1032;  // of deflate
   check_model(entry.size / kBestRatio <= stored.size(), "zip entry {} is damaged", quote(name));
+  budget_.add_file(entry.size);
   const std::span<std::byte> data(unzipped_.emplace_back(entry.size).data(), entry.size);
   check_model(inflate_all(stored, data) &&
                   crc32_z(0, reinterpret_cast<const Bytef*>(data.data()), data.size()) == entry.checksum,

@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "core/limits.h"
 #include "core/mapped_file.h"
 #include "core/memory.h"
 
@@ -11,14 +12,11 @@ namespace proa {
 // A zip archive, read in place. Other data may come before it, as a model does before its appended files.
 class ZipArchive {
  public:
-  // What the entries that are read from one archive may add up to, beyond its own size.
-  static constexpr uint64_t kMostUnzippedBytes = uint64_t{4} << 30U;
-
   // Whether an archive ends where `bytes` do.
   static bool ends(Bytes bytes);
 
-  // `bytes` must outlive this.
-  explicit ZipArchive(Bytes bytes);
+  // Both must outlive this.
+  ZipArchive(Bytes bytes, LoadBudget& budget);
 
   // The files, without the folders.
   std::vector<std::string> names() const;
@@ -40,6 +38,7 @@ class ZipArchive {
   Bytes bytes_;
   std::map<std::string, Entry> entries_;
   std::vector<Buffer> unzipped_;
+  LoadBudget& budget_;
   uint64_t bytes_left_;
 };
 

@@ -68,6 +68,7 @@ TensorTypes Builder::infer(const Op& op, Values& inputs) {
 }
 
 Values Builder::insert(Op op, Values inputs, TensorTypes types) {
+  module_.budget.add_primitive();
   Node* node = graph_.insert(position_, std::move(op), std::move(inputs), std::move(types));
   node->origins = origins;
   return node->outputs;
@@ -75,7 +76,7 @@ Values Builder::insert(Op op, Values inputs, TensorTypes types) {
 
 Values Builder::add(Op op, Values inputs) {
   TensorTypes types = infer(op, inputs);
-  if (const auto results = fold_constants(op, inputs, types)) {
+  if (const auto results = fold_constants(op, inputs, types, module_.budget)) {
     Values constants;
     for (const Tensor& result : *results) constants.push_back(constant(result));
     return constants;

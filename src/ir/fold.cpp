@@ -4,8 +4,10 @@
 
 #include "core/half.h"
 #include "ir/builder.h"
+#include "ir/effort.h"
 #include "ir/ops/map.h"
 #include "ir/ops/movement.h"
+#include "ir/ops/pool.h"
 #include "ir/ops/reduce.h"
 #include "ir/ops/sizes.h"
 
@@ -18,6 +20,17 @@ constexpr size_t kMostFoldedGrowth = size_t{16} << 20U;
 bool widens_weights(const Op& op, const Values& inputs) {
   const Map* map = op.as<Map>();
   return map != nullptr && map->op == MapOp::dequantize && inputs[0]->rank() > 1;
+}
+
+// The multiplications, or a pool's taps.
+double count_arithmetic(const Op& op, const Values& inputs, const TensorTypes& outputs) {
+  if (outputs.empty()) return 0;
+  Value result = {outputs[0]};
+  const auto* pool = op.as<Pool>();
+  if (pool == nullptr) return static_cast<double>(count_macs({op, inputs, {&result}}, BoundSizes()));
+  auto taps = static_cast<double>(result.count().value());
+  for (const WindowAxis& axis : pool->window) taps *= static_cast<double>(axis.size);
+  return taps;
 }
 
 // Weights are widened and scaled by the million, which takes the reference meaning several times longer than loading.
@@ -138,20 +151,28 @@ std::optional<SymShape> fold_rearrangement(const Op& op, const Values& inputs, c
 
 }  // namespace
 
-std::optional<std::vector<Tensor>> fold_constants(const Op& op, const Values& inputs, const TensorTypes& outputs) {
+std::optional<std::vector<Tensor>> fold_constants(const Op& op, const Values& inputs, const TensorTypes& outputs,
+                                                  LoadBudget& budget) {
   const auto is_variable = [](const Value* input) { return input != nullptr && !input->is_constant(); };
   if (op.as<Sizes>() != nullptr || std::ranges::any_of(inputs, is_variable) || widens_weights(op, inputs))
     return std::nullopt;
 
-  size_t budget = kMostFoldedGrowth;
-  for (const Value* input : inputs) budget += input != nullptr ? 2 * input->constant.byte_size() : 0;
-  std::vector<Tensor> results;
+  size_t read_bytes = 0;
+  for (const Value* input : inputs) read_bytes += input != nullptr ? input->constant.byte_size() : 0;
+  std::vector<Shape> shapes;
+  size_t written_bytes = 0;
   for (const TensorType& type : outputs) {
     const auto shape = to_known(type.shape);
-    if (!shape || byte_size(type.dtype, shape->count()) > budget) return std::nullopt;
+    if (!shape) return std::nullopt;
     if (is_view(op)) return std::vector{inputs[0]->constant.reinterpreted(type.dtype, *shape)};
-    results.emplace_back(type.dtype, *shape);
+    written_bytes += byte_size(type.dtype, shapes.emplace_back(*shape).count());
+    if (written_bytes > kMostFoldedGrowth + 2 * read_bytes) return std::nullopt;
   }
+  const auto bytes = static_cast<double>(op.rearranges() ? written_bytes : std::max(read_bytes, written_bytes));
+  if (!budget.take_folding(bytes + count_arithmetic(op, inputs, outputs))) return std::nullopt;
+
+  std::vector<Tensor> results;
+  for (const TensorType& type : outputs) results.emplace_back(type.dtype, shapes[results.size()]);
   std::vector<Tensor> arguments;
   for (const Value* input : inputs) arguments.push_back(input != nullptr ? input->constant.aligned() : Tensor());
   if (!(results.size() == 1 && try_quickly(op, arguments, results[0])) && !try_reference(op, arguments, results))

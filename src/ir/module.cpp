@@ -6,6 +6,7 @@ namespace proa {
 
 int Module::add_origin(std::string name, std::string op) {
   const auto index = static_cast<int>(origins.size());
+  if (index >= budget.limits.nodes) budget.add_nodes(index + 1);
   origins.push_back({name.empty() ? fmt::format("#{}", index) : std::move(name), std::move(op)});
   return index;
 }

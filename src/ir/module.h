@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/limits.h"
 #include "ir/graph.h"
 #include "ir/size_table.h"
 
@@ -61,6 +62,9 @@ struct Module {
   std::vector<std::string> signatures;  // all of the file's
   // What borrowed tensors point into, such as mapped files. Released when loading ends.
   std::vector<std::shared_ptr<const void>> sources;
+
+  std::vector<std::string> side_files;  // relative to the model's folder
+  LoadBudget budget;
 
   int add_origin(std::string name, std::string op);
   // Such as: node "conv1" (Conv)

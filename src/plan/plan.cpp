@@ -51,6 +51,7 @@ Plan::Plan(const Module& module, const Segment& bound, std::span<const int64_t> 
   ArenaLayout arena;
   std::optional<DataflowArena> concurrent;
   if (bound.dataflow) concurrent.emplace(*bound.dataflow);
+  size_t returned_bytes = 0;
   int origin = -1;
   try {
     for (const Requirement* requirement : bound.requirements) {
@@ -65,13 +66,15 @@ Plan::Plan(const Module& module, const Segment& bound, std::span<const int64_t> 
         const size_t bytes = bytes_of(output, sizes);
         has_work = has_work || bytes > 0;
         if (temporary == bound.temporaries.end() || temporary->value != output) {
-          result_bytes.push_back(bytes);
+          returned_bytes += result_bytes.emplace_back(bytes);
           continue;
         }
         offsets.push_back(concurrent ? concurrent->place(bytes, offsets.size(), temporary->first)
                                      : arena.place(bytes, temporary->first, temporary->last));
         ++temporary;
       }
+      // Before the kernel makes tables of these sizes.
+      module.budget.limits.check_memory(returned_bytes + (concurrent ? concurrent->bytes() : arena.bytes()), "a run");
       const auto& call = calls.emplace_back(has_work ? step->kernel->bind(sizes, threads) : nullptr);
       if (call) scratch_bytes = std::max(scratch_bytes, align_up(call->scratch_bytes));
       if (concurrent) costs.push_back(estimate(*step, sizes));
@@ -85,6 +88,7 @@ Plan::Plan(const Module& module, const Segment& bound, std::span<const int64_t> 
   if (concurrent) ranks = bound.dataflow->rank(costs);
   scratch_offset = concurrent ? concurrent->bytes() : arena.bytes();
   arena_bytes = scratch_offset + scratch_bytes * (concurrent ? threads : 1);
+  module.budget.limits.check_memory(returned_bytes + arena_bytes, "a run");
 }
 
 size_t Plan::footprint(size_t expression_count) const {

@@ -68,6 +68,8 @@ Value* first_replacement(Builder& b, Node& node, const PinOf& pin_of, Groups gro
         const auto first_new_node = static_cast<int>(b.graph().node_id_limit());
         Value* replacement = rule.apply(b, node);
         if (replacement == nullptr) continue;
+        // Its readers' types were inferred from the old sizes, which may be equal without being provably so.
+        replacement = reshape(b, replacement, node.output()->shape());
         if (!pin_of || !merges_pins(b.graph(), node, first_new_node, pin_of)) return replacement;
         if (replacement->producer != nullptr) b.graph().remove_if_unused(replacement->producer, [](const Node&) {});
       } catch (const Error& error) {

@@ -12,7 +12,7 @@ namespace proa {
 namespace {
 
 Value* fold(Builder& b, Node& node) {
-  const auto results = fold_constants(node.op, node.inputs, {node.output()->type});
+  const auto results = fold_constants(node.op, node.inputs, {node.output()->type}, b.module().budget);
   return results ? b.constant(results->front()) : nullptr;
 }
 

@@ -183,8 +183,7 @@ Placement place_by_cost(const Market& market, Market::Breadth breadth, Pricing p
   if (can_overlap && worthwhile_overlap > 0 && market.graph_number == 0) {
     const Solution overlapping = improve_overlap(problem, in_turn);
     const auto [summed, side_by_side] = forecast(problem, overlapping);
-    const bool uses_device = std::ranges::any_of(overlapping, [](const Option* step) { return step->place != 0; });
-    if (uses_device && side_by_side < worthwhile_overlap * forecast(problem, in_turn).in_turn) {
+    if (side_by_side < worthwhile_overlap * forecast(problem, in_turn).in_turn) {
       Placement placement = graph.read(overlapping);
       placement.overlap = side_by_side / summed;
       return placement;

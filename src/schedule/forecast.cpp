@@ -1,5 +1,5 @@
-// What a solution takes. Its steps on a device are gathered into runs, as they will be, and list scheduling deals those
-// and the host's steps to the cores.
+// What a solution takes. Its steps on a device are gathered into runs, as they will be, and list scheduling lays those
+// beside the host's steps.
 
 #include <numeric>
 #include <utility>
@@ -77,27 +77,24 @@ std::vector<int> by_urgency(const std::vector<Job>& jobs) {
   return order;
 }
 
+// The host takes one job at a time: on all its cores, or on one while another waits for a device.
 double side_by_side(const Problem& problem, const std::vector<Job>& jobs) {
-  std::vector<double> cores(problem.cores);  // when each is free, ascending
-  std::vector<double> devices(problem.places.size());
+  std::vector<double> free_at(problem.places.size());
+  double all_cores_free_at = 0;
   std::vector<double> ends(jobs.size());
   for (const int index : by_urgency(jobs)) {
     const Job& job = jobs[index];
-    double ready = job.place != 0 ? devices[job.place] : 0;
+    double ready = std::max(free_at[job.place], all_cores_free_at);
     for (const int source : job.sources) ready = std::max(ready, ends[source]);
-    const double on_all = std::max(ready, cores.back()) + job.time;
-    // A device of its own keeps just one core waiting.
-    const double on_one = std::max(ready, cores.front()) + (job.place != 0 ? job.time : job.time_on_one_core);
-    const bool needs_all = job.is_control || (job.place != 0 && problem.places[job.place].shares_cores);
-    if (needs_all || on_all < on_one) {
-      std::ranges::fill(cores, ends[index] = on_all);
-    } else {
-      cores.front() = ends[index] = on_one;
-      std::ranges::sort(cores);
-    }
-    devices[job.place] = ends[index];
+    const double on_all = std::max(ready, std::ranges::max(free_at)) + job.time;
+    const double beside = ready + (job.place != 0 ? job.time : job.time_on_one_core);
+    const bool needs_all =
+        job.is_control || problem.cores == 1 || (job.place != 0 && problem.places[job.place].shares_cores);
+    const bool takes_all = needs_all || on_all < beside;
+    free_at[job.place] = ends[index] = takes_all ? on_all : beside;
+    if (takes_all) all_cores_free_at = on_all;
   }
-  return cores.back();
+  return std::ranges::max(free_at);
 }
 
 }  // namespace

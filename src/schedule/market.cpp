@@ -33,7 +33,7 @@ std::vector<Candidate> Market::candidates(const Node& node, Available untaken, B
     const auto available = [&](const Node& other) {
       return untaken(other) && (roster.pins.of(other) == nullptr || roster.pins.of(other) == backend);
     };
-    std::optional<Offer> offer = backend->offer(node, available);
+    std::optional<Offer> offer = backend->offer(node, available, roster.threads);
     if (!offer) {
       declined += fmt::format("{}{}", declined.empty() ? "" : " or ", backend->name());
       return false;

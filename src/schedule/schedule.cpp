@@ -43,7 +43,7 @@ struct ScheduleMaker {
   int graph_count = 0;
 
   Schedule schedule(const Graph& graph) {
-    Schedule result = {&graph, graph_count++};
+    Schedule result = {&graph, graph_count++, {}, {}};
     Placement placement = scheduler.place({module, graph, result.graph_number, roster, timings, sizes});
     result.overlap = placement.overlap;
     std::vector<Choice*> choice_of(graph.node_id_limit());

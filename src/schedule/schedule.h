@@ -10,8 +10,8 @@ struct Step;
 struct Schedule {
   const Graph* graph = nullptr;
   int graph_number = 0;
-  std::vector<Step> steps = {};        // in running order
-  std::optional<double> overlap = {};  // as Placement has it
+  std::vector<Step> steps;  // in running order
+  std::optional<double> overlap;  // as Placement has it
 };
 
 // One or more nodes that run as a unit.

@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from onnx import numpy_helper
 
 import proa
-from onnx_support import Input, floats, ints, load, one_node, parse
+from onnx_support import Input, floats, ints, load, one_node, parse, with_constants
 from support import (
     assert_model_close,
     assert_operator_close,
@@ -43,12 +42,6 @@ def assert_matches_reference(model, feeds, backend, *, wholly=True):
     for feed in feeds:
         for name, expected in reference.run(feed).items():
             assert_operator_close(device.run(feed)[name], expected)
-
-
-def with_constants(text, **constants):
-    model = parse(text)
-    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in constants.items())
-    return model
 
 
 def free(*shape):

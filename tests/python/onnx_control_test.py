@@ -161,7 +161,7 @@ def test_functions_pass_attributes_on_and_have_defaults():
     assert_like_oracle(model, {"x": floats(8)})
 
 
-@pytest.mark.parametrize(("calls", "message"), [(1, "nested at most"), (2, "too many nodes")])
+@pytest.mark.parametrize(("calls", "message"), [(1, "limit on nesting"), (2, "limit on nodes")])
 def test_functions_cannot_expand_without_end(calls, message):
     def function(level):
         callee = f"local.F{level + 1}" if level < 40 else "local.F0" if calls == 1 else "Identity"

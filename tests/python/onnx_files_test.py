@@ -197,10 +197,10 @@ def test_errors_name_their_cause(old, new, message):
 def test_nesting_is_limited():
     model = parse(CHAIN)
     graph = model.graph
-    for _ in range(70):
+    for _ in range(140):
         graph = graph.node.add(op_type="If").attribute.add(name="then_branch", type=onnx.AttributeProto.GRAPH).g
     graph.name = "innermost"
-    with pytest.raises(proa.UnsupportedError, match="nested at most"):
+    with pytest.raises(proa.UnsupportedError, match="limit on nesting"):
         load(model)
 
 

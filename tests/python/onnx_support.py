@@ -56,6 +56,12 @@ def parse(text, opset=21):
     return onnx.parser.parse_model(header + text)
 
 
+def with_constants(text, **constants):
+    model = parse(text)
+    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in constants.items())
+    return model
+
+
 class Input:
     """An operand that is fed on each run. Plain arrays become initializers."""
 

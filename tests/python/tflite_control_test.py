@@ -131,7 +131,7 @@ def test_calls(name, field):
 
 def test_endless_recursion_is_refused():
     x = operand((3,))
-    with pytest.raises(proa.UnsupportedError, match="nest more than 32 deep"):
+    with pytest.raises(proa.UnsupportedError, match="limit on nesting, 64"):
         proa.load(write(single("STABLEHLO_COMPOSITE", [x], decompositionSubgraphIndex=0)))
 
 

@@ -27,25 +27,25 @@ class CpuBackend final : public Backend {
   bool is_threaded() const override { return true; }
   std::string_view identity() const override { return isa_.name; }
 
-  std::optional<Offer> offer(const Node& node, Available available) const override {
+  std::optional<Offer> offer(const Node& node, Available available, int threads) const override {
     for (const auto offerer : kOfferers) {
-      if (auto found = offerer({node, available, isa_})) return found;
+      if (auto found = offerer({node, available, isa_, threads})) return found;
     }
     return std::nullopt;
   }
 
   std::vector<Offer> alternatives(const Node& node, Available available, int threads) const override {
-    return other_layer_offers({node, available, isa_}, threads);
+    return other_layer_offers({node, available, isa_, threads});
   }
 
   double estimate(std::span<const Node* const> nodes, const BoundSizes& sizes, int threads) const override {
-    const double per_mac = kNanosecondsPerVectorOperation / static_cast<double>(isa_.floats->lanes);
-    const Rates rates = {.per_step = 40, .per_mac = per_mac, .per_integer_mac = per_mac / 2, .per_byte = 0.02};
+    const double per_mac = 0.22 / static_cast<double>(isa_.floats->lanes);
+    const Rates rates = {.per_step = 40, .per_mac = per_mac, .per_integer_mac = per_mac / 2, .per_byte = 0.035};
     const double alone = rates.time_of(effort_of(nodes, sizes));
     // Each further thread gains less, and costs a hand-over.
-    constexpr double kHandOver = 700;
+    constexpr double kHandOver = 1500;
     const auto sharers = static_cast<double>(useful_threads(alone, threads));
-    return rates.per_step + alone / std::pow(sharers, 0.8) + kHandOver * std::log2(sharers);
+    return rates.per_step + alone / std::pow(sharers, 0.7) + kHandOver * std::log2(sharers);
   }
 
  private:

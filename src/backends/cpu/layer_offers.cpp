@@ -26,21 +26,26 @@ bool can_be_chained(const LayerMatch& layer) {
   return layer.works_by_rows && (weights == nullptr || weights->constant.byte_size() <= kMostWeightBytes);
 }
 
-// When a layer's output is worth keeping out of memory.
-struct ChainLimits {
-  int64_t least_bytes;
-  int64_t least_rows;
-};
-constexpr ChainLimits kLikelyGain = {int64_t{320} << 10U, 12};
-constexpr ChainLimits kPossibleGain = {int64_t{32} << 10U, 6};
+// Whether a layer's output, of this many bytes and rows, is worth keeping out of memory.
+using Gains = bool (*)(int64_t bytes, int64_t rows, int threads);
+
+// Among threads, a chain also saves hand-overs and traffic between their caches, if each has enough rows.
+bool likely_gains(int64_t bytes, int64_t rows, int threads) {
+  constexpr int64_t kLeastRows = 12;
+  return (bytes >= 320 << 10U && rows >= kLeastRows) ||
+         (threads > 1 && bytes >= 16 << 10U && rows >= kLeastRows * threads);
+}
+
+bool possibly_gains(int64_t bytes, int64_t rows, int threads) {
+  return bytes >= (threads > 1 ? 8 : 32) << 10U && rows >= 6;
+}
 constexpr size_t kLongestChain = 5;
 
-std::optional<LayerMatch> match_successor(const Site& site, const LayerMatch& layer, ChainLimits limits) {
+std::optional<LayerMatch> match_successor(const Site& site, const LayerMatch& layer, Gains gains) {
   const LayerShape& shape = layer.shape;
   const Node* user = result_of(layer)->sole_user();
   if (user == nullptr || user->inputs[0] != result_of(layer) || !site.available(*user)) return std::nullopt;
-  if (!can_be_chained(layer) || typical_output_bytes(shape) < limits.least_bytes ||
-      shape.typical().y.output < limits.least_rows) {
+  if (!can_be_chained(layer) || !gains(typical_output_bytes(shape), shape.typical().y.output, site.threads)) {
     return std::nullopt;
   }
   auto next = match_layer({*user, site.available, site.isa});
@@ -49,10 +54,10 @@ std::optional<LayerMatch> match_successor(const Site& site, const LayerMatch& la
   return follows ? next : std::nullopt;
 }
 
-std::vector<LayerMatch> longest_chain(const Site& site, LayerMatch first, ChainLimits limits) {
+std::vector<LayerMatch> longest_chain(const Site& site, LayerMatch first, Gains gains) {
   std::vector<LayerMatch> chain = {std::move(first)};
   while (chain.size() < kLongestChain) {
-    auto next = match_successor(site, chain.back(), limits);
+    auto next = match_successor(site, chain.back(), gains);
     if (!next) break;
     chain.push_back(std::move(*next));
   }
@@ -60,7 +65,7 @@ std::vector<LayerMatch> longest_chain(const Site& site, LayerMatch first, ChainL
 }
 
 std::vector<LayerMatch> usual_chain(const Site& site, LayerMatch first) {
-  std::vector<LayerMatch> chain = longest_chain(site, std::move(first), kLikelyGain);
+  std::vector<LayerMatch> chain = longest_chain(site, std::move(first), likely_gains);
   if (chain.size() < kLongestChain) return chain;
   // A chain that has to be cut is cut at its smallest tensor.
   const auto smallest = std::min_element(chain.rbegin(), chain.rend() - 1, [](const auto& a, const auto& b) {
@@ -100,22 +105,22 @@ std::optional<Offer> offer_layers(const Site& site) {
   return first ? std::optional(chain_offer(usual_chain(site, std::move(*first)))) : std::nullopt;
 }
 
-std::vector<Offer> other_layer_offers(const Site& site, int threads) {
+std::vector<Offer> other_layer_offers(const Site& site) {
   const auto first = match_layer(site);
   if (!first) return {};
   const std::vector<LayerMatch> usual = usual_chain(site, *first);
   std::vector<Offer> offers;
   offers.push_back(chain_offer(usual, {.band_scale = 0.25}, "/short"));
   offers.push_back(chain_offer(usual, {.band_scale = 4}, "/long"));
-  if (threads > 1) {
+  if (site.threads > 1) {
     offers.push_back(chain_offer({*first}, {.split = Cutting::Split::rows}, "/by_rows"));
     offers.push_back(chain_offer({*first}, {.split = Cutting::Split::channels}, "/by_channels"));
   }
-  for (auto chain = longest_chain(site, *first, kPossibleGain); !chain.empty(); chain.pop_back()) {
+  for (auto chain = longest_chain(site, *first, possibly_gains); !chain.empty(); chain.pop_back()) {
     if (chain.size() != usual.size()) offers.push_back(chain_offer(chain));
   }
   for (const bool winograd : {false, true}) {
-    const auto other = match_layer({site.node, site.available, site.isa, winograd});
+    const auto other = match_layer({site.node, site.available, site.isa, site.threads, winograd});
     if (other && other->name != first->name) offers.push_back(chain_offer({*other}));
   }
   return offers;

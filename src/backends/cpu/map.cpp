@@ -2,6 +2,7 @@
 
 #include "backend/expression.h"
 #include "backends/cpu/offers.h"
+#include "core/float_mode.h"
 
 namespace proa::cpu {
 namespace {
@@ -21,7 +22,17 @@ struct MapSetup {
   std::vector<size_t> bytes = {};
   std::vector<size_t> offsets = {};
   size_t worker_bytes = 0;
+  bool needs_denormals = false;
 };
+
+// Whether taking a denormal for zero can change the result by more than a denormal.
+bool tells_denormals(MapOp op) {
+  constexpr std::array kTelling = {MapOp::cast,  MapOp::sign,       MapOp::floor, MapOp::ceil,  MapOp::sqrt,
+                                   MapOp::rsqrt, MapOp::reciprocal, MapOp::log,   MapOp::div,   MapOp::floor_div,
+                                   MapOp::mod,   MapOp::fmod,       MapOp::pow,   MapOp::atan2, MapOp::equal,
+                                   MapOp::less,  MapOp::less_equal};
+  return std::ranges::count(kTelling, op) > 0;
+}
 
 // Results share the room of those that are no longer needed.
 MapSetup prepare(const FloatKernels& kernels, const Expression& expression) {
@@ -30,6 +41,7 @@ MapSetup prepare(const FloatKernels& kernels, const Expression& expression) {
   std::vector<size_t> last_use(inputs + expression.operations.size());
   for (size_t index = 0; index < expression.operations.size(); ++index) {
     const Expression::Operation& operation = expression.operations[index];
+    setup.needs_denormals = setup.needs_denormals || tells_denormals(operation.map.op);
     setup.functions.push_back(find_function(kernels, *expression.nodes[index]));
     for (int operand = 0; operand < arity(operation.map.op); ++operand)
       last_use[operation.operands[operand]] = inputs + index;
@@ -64,6 +76,8 @@ class MapCall final : public Call {
   }
 
   void run(const Buffers& buffers) const override {
+    std::optional<FloatMode> mode;
+    if (setup_.needs_denormals) mode.emplace(FloatMode::kExact);
     buffers.team.run(shares_, [&](int64_t share, int) {
       run_blocks(buffers, Share(blocks_, share, shares_), buffers.scratch + share * setup_.worker_bytes);
     });

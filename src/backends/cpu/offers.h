@@ -14,12 +14,13 @@ struct Site {
   const Node& node;
   Available available;
   Isa isa;
+  int threads = 1;
   // Where Winograd's method is allowed: whether to use it. Unless this is set, an estimate decides.
   std::optional<bool> winograd = {};
 };
 
 std::optional<Offer> offer_layers(const Site& site);
-std::vector<Offer> other_layer_offers(const Site& site, int threads);
+std::vector<Offer> other_layer_offers(const Site& site);
 std::optional<Offer> offer_variable_conv(const Site& site);
 std::optional<Offer> offer_narrow_weights(const Site& site);
 std::optional<Offer> offer_matmul(const Site& site);

@@ -1,6 +1,7 @@
 // ArgReduce and TopK on floats.
 
 #include "backends/cpu/offers.h"
+#include "core/float_mode.h"
 #include "ir/ops/reduce.h"
 
 namespace proa::cpu {
@@ -21,6 +22,7 @@ class ArgReduceCall final : public Call {
   }
 
   void run(const Buffers& buffers) const override {
+    const FloatMode exact(FloatMode::kExact);
     buffers.team.run(lines_.shares, [&](int64_t share, int) {
       const auto [outer, length, inner, shares] = lines_;
       const Share taken(outer * inner, share, shares);
@@ -53,6 +55,7 @@ class TopKCall final : public Call {
   }
 
   void run(const Buffers& buffers) const override {
+    const FloatMode exact(FloatMode::kExact);
     buffers.team.run(lines_.shares, [&](int64_t share, int) {
       const auto [outer, length, inner, shares] = lines_;
       int64_t* ranks = reinterpret_cast<int64_t*>(buffers.scratch) + share * length;

@@ -96,7 +96,7 @@ class CudaDevice final : public GpuDevice {
   Rates rates() const override {
     const double multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     const double per_mac = (capability_ == kHopper ? 0.005 : 0.025) / multiprocessors;
-    return {.per_step = 2500, .per_mac = per_mac, .per_integer_mac = per_mac, .per_byte = 0.1 / multiprocessors};
+    return {.per_step = 2000, .per_mac = per_mac, .per_integer_mac = per_mac, .per_byte = 0.1 / multiprocessors};
   }
   std::string_view dialect() const override { return kDialect; }
   std::unique_ptr<Queue> make_queue() const override { return make_cuda_queue(context_, capability_ >= kHopper); }

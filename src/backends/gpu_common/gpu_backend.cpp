@@ -17,7 +17,7 @@ class GpuBackend final : public Backend {
 
   std::string_view identity() const override { return identity_; }
 
-  std::optional<Offer> offer(const Node& node, Available available) const override {
+  std::optional<Offer> offer(const Node& node, Available available, int) const override {
     std::optional<Draft> draft = make_draft(node, available, 0);
     return draft ? std::optional(std::move(*draft).offer(*device_)) : std::nullopt;
   }

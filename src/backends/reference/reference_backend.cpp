@@ -1,6 +1,7 @@
 #include "backends/reference/reference_backend.h"
 
 #include "backend/rates.h"
+#include "core/float_mode.h"
 
 namespace proa {
 namespace {
@@ -10,6 +11,7 @@ class ReferenceCall final : public Call {
   ReferenceCall(const Node& node, const BoundSizes& sizes) : node_(node), sizes_(sizes) {}
 
   void run(const Buffers& buffers) const override {
+    const FloatMode exact(FloatMode::kExact);
     node_.op.reference({tensors(node_.inputs, buffers.inputs), tensors(node_.outputs, buffers.outputs), sizes_});
   }
 
@@ -43,7 +45,7 @@ class ReferenceBackend final : public Backend {
  public:
   std::string_view name() const override { return "reference"; }
 
-  std::optional<Offer> offer(const Node& node, Available) const override {
+  std::optional<Offer> offer(const Node& node, Available, int) const override {
     Offer offer = {.kernel = std::string(node.op.name()),
                    .nodes = {&node},
                    .inputs = {node.inputs.begin(), node.inputs.end()},

@@ -118,7 +118,7 @@ class Connector {
         inputs.push_back(input_value({source.model, 0, index}));
       }
       try {
-        tflite::Importer importer(model.file, b_, options_.seed);
+        tflite::Importer importer(model.file, b_, options_);
         model.results = importer.run(0, inputs, model.wanted);
         for (Value* state : importer.next_states()) next_states_.push_back(state);
       } catch (const Error& error) {

@@ -53,7 +53,9 @@ void import_nnpackage(const std::string& folder, const ImportOptions& options, M
   const auto read = [&](const std::string& name) {
     check_links(folder, name);
     const auto file = std::make_shared<MappedFile>(fs::path(folder) / name);
+    module.budget.add_file(file->bytes().size());
     module.sources.push_back(file);
+    module.side_files.push_back(name);
     return file->bytes();
   };
   import_package(read, options, module);

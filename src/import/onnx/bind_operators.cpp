@@ -5,6 +5,7 @@
 
 #include "import/onnx/link.h"
 #include "import/onnx/mappings.h"
+#include "import/onnx/ops/custom.h"
 
 namespace proa::onnx {
 namespace {
@@ -21,7 +22,7 @@ void add_origins(GraphProto& graph, Module& module) {
 
 class Binder {
  public:
-  explicit Binder(ModelProto& model) : model_(model) {
+  Binder(ModelProto& model, const CustomOperators& custom) : model_(model), custom_(custom) {
     for (FunctionProto& function : model.functions) {
       functions_[{function.domain, function.name, function.overload}] = {&function};
     }
@@ -53,7 +54,19 @@ class Binder {
     return domain == kMicrosoft ? 1 : 0;
   }
 
+  bool bind_custom(NodeProto& node) const {
+    static constexpr Mapping kCustom("", 0, lower_custom);
+    if (custom_.empty()) return false;
+    auto found = custom_.find(fmt::format("{}::{}", node.domain.empty() ? "ai.onnx" : node.domain, node.op));
+    if (found == custom_.end()) found = custom_.find(node.op);
+    if (found == custom_.end()) return false;
+    node.custom = found->second;
+    node.mapping = &kCustom;
+    return true;
+  }
+
   void bind_node(NodeProto& node) {
+    if (bind_custom(node)) return;
     node.mapping = find_mapping(node.domain, node.op, node.opset);
     const auto found = functions_.find({node.domain, node.op, node.overload});
     if (found != functions_.end()) {
@@ -76,6 +89,7 @@ class Binder {
   }
 
   ModelProto& model_;
+  const CustomOperators& custom_;
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Function> functions_;
   std::vector<FunctionProto*> pending_;
   std::vector<const NodeProto*> unsupported_;
@@ -83,10 +97,10 @@ class Binder {
 
 }  // namespace
 
-std::vector<const NodeProto*> bind_operators(ModelProto& model, Module& module) {
+std::vector<const NodeProto*> bind_operators(ModelProto& model, Module& module, const CustomOperators& custom) {
   add_origins(model.graph, module);
   for (FunctionProto& function : model.functions) add_origins(function.body, module);
-  return Binder(model).run();
+  return Binder(model, custom).run();
 }
 
 }  // namespace proa::onnx

@@ -54,6 +54,7 @@ Bytes ExternalData::open(std::string_view location) {
   }
   const auto file = std::make_shared<MappedFile>(confine(model_path_, location).native());
   module_.sources.push_back(file);
+  module_.side_files.push_back(fs::path(location).lexically_normal());
   return files_[location] = file->bytes();
 }
 
@@ -71,6 +72,7 @@ const std::byte* ExternalData::find(std::span<const Property> entries, size_t si
   const Bytes file = open(location);
   check_model(offset <= file.size() && size <= file.size() - offset,
               "expected {} bytes at offset {} of {}, which has only {}", size, offset, quote(location), file.size());
+  module_.budget.add_file(size);
   return file.data() + offset;
 }
 

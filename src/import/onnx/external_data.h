@@ -16,6 +16,8 @@ class ExternalData {
   // The `size` bytes that a tensor's external_data entries point to.
   const std::byte* find(std::span<const Property> entries, size_t size);
 
+  LoadBudget& budget() const { return module_.budget; }
+
  private:
   Bytes open(std::string_view location);
 

@@ -197,7 +197,7 @@ void import_onnx(Bytes bytes, const std::string& path, const ImportOptions& opti
   }
 
   const int slots = onnx::link(graph);
-  const std::vector<const onnx::NodeProto*> unsupported = onnx::bind_operators(model, module);
+  const std::vector<const onnx::NodeProto*> unsupported = onnx::bind_operators(model, module, options.operators);
   onnx::Importer importer(model, slots, path, options, module);
   if (!unsupported.empty()) importer.refuse(unsupported);
   importer.run();

@@ -8,9 +8,6 @@
 namespace proa::onnx {
 namespace {
 
-constexpr int64_t kBaseBudget = 500'000;
-constexpr int64_t kBudgetPerNode = 32;
-
 // Gives a variable a value until the end of the scope.
 template <class T>
 class Scoped {
@@ -40,7 +37,7 @@ Lowerer::Lowerer(Builder& root, const std::string& path, std::optional<uint64_t>
     : root_(root),
       module_(root.module()),
       external_(path, module_),
-      budget_(kBaseBudget + kBudgetPerNode * std::ssize(module_.origins)),
+
       seed_(seed) {}
 
 Tensor Lowerer::decode(const StoredTensor& stored) { return decode_tensor(stored, &external_); }
@@ -113,9 +110,7 @@ void Lowerer::survey(Builder& b, Frame& frame, const GraphProto& graph, const It
 }
 
 Items Lowerer::lower_from(Builder& b, Frame& frame, const GraphProto& graph, size_t position, Continuation then) {
-  if (depth_ > kMostNesting) {
-    throw LimitExceeded(fmt::format("graphs and function calls may be nested at most {} deep", kMostNesting));
-  }
+  module_.budget.limits.check_nesting(depth_);
   const Scoped nested(depth_, depth_ + 1);
   for (; position < graph.order.size(); ++position) {
     const Call call = {b, *this, frame, graph.nodes[graph.order[position]], kReturn};
@@ -147,7 +142,7 @@ void Lowerer::list_results(const Call& call) {
 }
 
 void Lowerer::locate_errors(const Call& call, FunctionRef<void()> action) {
-  if (--budget_ < 0) throw LimitExceeded("the model's functions, branches and loops expand to too many nodes");
+  module_.budget.add_nodes(1);
   call.b.origins.assign(1, call.node.origin);
   for (const Call* outer = call.frame.caller; outer != nullptr; outer = outer->frame.caller) {
     call.b.origins.push_back(outer->node.origin);

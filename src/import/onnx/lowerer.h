@@ -11,12 +11,6 @@ class NodeError : public Error {
   using Error::Error;
 };
 
-// A limit on the whole model, which no other way of lowering a branch escapes.
-class LimitExceeded : public Error {
- public:
-  explicit LimitExceeded(const std::string& message) : Error(Status::unsupported, message) {}
-};
-
 // The results of an If cannot be given one static type. The answer is to lower what follows it within each branch.
 class BranchesDiffer : public Error {
  public:
@@ -63,7 +57,7 @@ class Lowerer {
   Builder& root_;
   Module& module_;
   ExternalData external_;
-  int64_t budget_;  // of nodes: functions, branches and loop bodies may be lowered many times
+
   int depth_ = 0;
   std::optional<uint64_t> seed_;
   std::vector<std::pair<std::optional<uint64_t>, Value*>> counters_;  // by seed

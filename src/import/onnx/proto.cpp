@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/limits.h"
 #include "import/onnx/wire.h"
 
 // The field numbers are those of onnx.proto.
@@ -70,7 +71,7 @@ NodeProto parse_node(std::string_view message, int depth) {
 ValueInfo parse_value_info(std::string_view message) { return {{find_bytes(message, 1)}, find_bytes(message, 2)}; }
 
 GraphProto parse_graph(std::string_view message, int depth) {
-  if (depth > kMostNesting) fail(Status::unsupported, "graphs may be nested at most {} deep", kMostNesting);
+  Limits{.nesting = Limits::kMostNesting}.check_nesting(depth);
   GraphProto graph;
   for (Fields field(message); field.next();) {
     switch (field.number()) {

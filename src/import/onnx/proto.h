@@ -6,10 +6,12 @@
 #include <string_view>
 #include <vector>
 
+namespace proa {
+struct CustomOperator;
+}
+
 // The messages of an ONNX file. Text and tensors are views into it.
 namespace proa::onnx {
-
-inline constexpr int kMostNesting = 64;
 
 struct FunctionProto;
 struct GraphProto;
@@ -57,6 +59,7 @@ struct NodeProto {
   int opset = 0;
   const Mapping* mapping = nullptr;
   const FunctionProto* function = nullptr;
+  std::shared_ptr<const CustomOperator> custom;
 };
 
 struct ValueInfo {

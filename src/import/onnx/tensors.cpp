@@ -113,7 +113,6 @@ int64_t flat_index(std::span<const int64_t> coordinates, const Shape& shape) {
 }
 
 Tensor decode_sparse(std::string_view message, ExternalData* external) {
-  constexpr size_t kMostDenseBytes = size_t{1} << 31U;
   Tensor values;
   std::vector<int64_t> indices;
   std::vector<int64_t> dims;
@@ -124,9 +123,7 @@ Tensor decode_sparse(std::string_view message, ExternalData* external) {
   }
   check_model(values && !is_packed(values.dtype()) && !dims.empty(), "a sparse tensor lacks its values or its shape");
   const Shape shape = checked_shape(dims);
-  if (byte_size(values.dtype(), shape.count()) > kMostDenseBytes) {
-    fail(Status::unsupported, "a sparse tensor may take at most 2 GiB when dense");
-  }
+  if (external != nullptr) external->budget().add_implied(byte_size(values.dtype(), shape.count()));
   const auto count = static_cast<size_t>(values.count());
   const size_t width = indices.size() == count ? 1 : dims.size();
   check_model(indices.size() == count * width, "a sparse tensor has {} values and {} indices", count, indices.size());

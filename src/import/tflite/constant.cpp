@@ -5,14 +5,8 @@
 namespace proa::tflite {
 namespace {
 
-// For tensors that take no room in the file: sparse ones and variables.
-constexpr size_t kMostImpliedBytes = size_t{1} << 31U;
-
-Tensor implied_zeros(const FileTensor& tensor, DType dtype, const Shape& shape) {
-  if (byte_size(dtype, shape.count()) > kMostImpliedBytes) {
-    fail(Status::unsupported, "tensor {} of shape {} would take more than {} bytes", quote(tensor.name),
-         to_string(shape), kMostImpliedBytes);
-  }
+Tensor implied_zeros(DType dtype, const Shape& shape, LoadBudget& budget) {
+  budget.add_implied(byte_size(dtype, shape.count()));
   return Tensor::zeros(dtype, shape);
 }
 
@@ -92,13 +86,13 @@ class SparseTree {
   std::vector<Level> levels_;
 };
 
-Tensor densify(const FileTensor& tensor, const Shape& shape) {
+Tensor densify(const FileTensor& tensor, const Shape& shape, LoadBudget& budget) {
   const DType dtype = tensor.type.dtype;
   if (tensor.type.form != ElementType::Form::plain || is_packed(dtype) || dtype == DType::boolean) {
     fail(Status::unsupported, "tensor {} is sparse, which is not supported for {}", quote(tensor.name),
          tensor.type.name);
   }
-  Tensor dense = implied_zeros(tensor, dtype, shape);
+  Tensor dense = implied_zeros(dtype, shape, budget);
   if (shape.count() == 0) return dense;
   const size_t size = byte_size(dtype, 1);
   SparseTree(tensor.sparsity, shape).visit([&](int64_t stored, int64_t offset) {
@@ -118,9 +112,9 @@ Tensor unpack_two_bits(Bytes data, const Shape& shape) {
 
 }  // namespace
 
-Tensor read_constant(const FileTensor& tensor) {
+Tensor read_constant(const FileTensor& tensor, LoadBudget& budget) {
   Shape shape = tensor.declared_shape();
-  if (tensor.sparsity) return densify(tensor, shape);
+  if (tensor.sparsity) return densify(tensor, shape, budget);
   if (tensor.is_complex()) shape.push_back(2);
   const DType dtype = tensor.type.dtype;
   const bool has_two_bits = tensor.type.form == ElementType::Form::two_bit;
@@ -135,9 +129,9 @@ Tensor read_constant(const FileTensor& tensor) {
   return dtype == DType::boolean ? Tensor::of(dtype, shape, stored.to_ints()) : stored;
 }
 
-Tensor initial_value(const FileTensor& tensor) {
-  if (!tensor.data.empty()) return read_constant(tensor).owned();
-  Tensor initial = implied_zeros(tensor, tensor.type.dtype, tensor.declared_shape());
+Tensor initial_value(const FileTensor& tensor, LoadBudget& budget) {
+  if (!tensor.data.empty()) return read_constant(tensor, budget).owned();
+  Tensor initial = implied_zeros(tensor.type.dtype, tensor.declared_shape(), budget);
   if (initial.dtype() == DType::i8) std::memset(initial.bytes(), tensor.zero_point(), initial.byte_size());
   return initial;
 }

@@ -6,7 +6,7 @@
 namespace proa::tflite {
 namespace {
 
-enum Kind : uint8_t { kInt = 1, kUnsigned, kFloat, kMap = 9, kBool = 26 };
+enum Kind : uint8_t { kInt = 1, kUnsigned, kFloat, kString = 5, kMap = 9, kBool = 26 };
 
 uint64_t read_unsigned(Bytes bytes, uint64_t at, uint64_t width) {
   check_model(width >= 1 && width <= sizeof(uint64_t), "the custom options are damaged");
@@ -48,11 +48,26 @@ FlexMap::FlexMap(Bytes bytes) {
     constexpr size_t kLongestKey = 256;
     const uint64_t start = follow(bytes, keys + i * key_width, key_width);
     const std::string_view key = as_text(checked_range(bytes, start, bytes.size() - start)).substr(0, kLongestKey);
-    const int kind = read_at<uint8_t>(bytes, values + count * width + i) >> 2U;
-    if (const auto number = read_number(bytes, values + i * width, width, kind)) {
-      numbers_[key.substr(0, key.find('\0'))] = *number;
-    }
+    const std::string_view name = key.substr(0, key.find('\0'));
+    const auto type = read_at<uint8_t>(bytes, values + count * width + i);
+    if (const auto number = read_number(bytes, values + i * width, width, type >> 2U)) numbers_[name] = *number;
+    if (type >> 2U == kFloat) reals_.insert(name);
+    if (type >> 2U != kString) continue;
+    // A string's length lies before it.
+    const uint64_t text = follow(bytes, values + i * width, width);
+    const uint64_t length_width = 1U << (type & 3U);
+    texts_[name] = as_text(checked_range(bytes, text, read_unsigned(bytes, text - length_width, length_width)));
   }
+}
+
+NamedAttributes FlexMap::attributes() const {
+  NamedAttributes all;
+  for (const auto& [name, number] : numbers_) {
+    all.push_back({std::string(name), number});
+    if (!reals_.contains(name)) all.back().value = convert<int64_t>(number);
+  }
+  for (const auto& [name, text] : texts_) all.push_back({std::string(name), std::string(text)});
+  return all;
 }
 
 std::optional<double> FlexMap::find(std::string_view key) const {

@@ -2,13 +2,15 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string_view>
 
 #include "core/mapped_file.h"
+#include "ir/attributes.h"
 
 namespace proa::tflite {
 
-// The numbers and booleans of a FlexBuffers map, in which custom operators keep their options.
+// The numbers, booleans and strings of a FlexBuffers map, in which custom operators keep their options.
 class FlexMap {
  public:
   explicit FlexMap(Bytes bytes);
@@ -18,8 +20,12 @@ class FlexMap {
   float real(std::string_view key) const;
   int32_t integer(std::string_view key, std::optional<int32_t> absent = {}) const;
 
+  NamedAttributes attributes() const;
+
  private:
   std::map<std::string_view, double> numbers_;
+  std::set<std::string_view> reals_;
+  std::map<std::string_view, std::string_view> texts_;
 };
 
 }  // namespace proa::tflite

@@ -73,7 +73,7 @@ void import_tflite(Bytes bytes, const ImportOptions& options, Module& module) {
     ports.add_output(graph.tensors[output.index], output.name);
     module.outputs.back().tensor_index = output.index;
   }
-  tflite::Importer importer(file, b, options.seed);
+  tflite::Importer importer(file, b, options);
   Values outputs = importer.run(signature.subgraph, inputs, wanted);
   for (Value* state : importer.next_states()) outputs.push_back(state);
   module.graph.set_outputs(std::move(outputs));

@@ -11,10 +11,6 @@
 namespace proa::tflite {
 namespace {
 
-constexpr int kDeepestCall = 32;
-// Subgraphs are lowered at each use, which nested calls could multiply without end.
-constexpr int64_t kMostUsesPerOperator = 256;
-
 // Such as: SKIP_GRAM (version 1; string)
 std::string describe_unsupported(const OperatorCode& code, const FileOperator& op, const Subgraph& graph) {
   std::vector<std::string> types;
@@ -27,13 +23,17 @@ std::string describe_unsupported(const OperatorCode& code, const FileOperator& o
 
 }  // namespace
 
-Importer::Importer(const File& file, Builder& b, std::optional<uint64_t> seed)
-    : file_(file), b_(b), seed_(seed), first_origins_(file.subgraphs.size(), -1) {
-  for (const OperatorCode& code : file.codes) lowerings_.push_back(find_lowering(code));
-  for (const Subgraph& graph : file.subgraphs) {
-    work_left_ += kMostUsesPerOperator * (1 + std::ssize(graph.operators) + std::ssize(graph.tensors));
+Importer::Importer(const File& file, Builder& b, const ImportOptions& options)
+    : file_(file), b_(b), options_(options), first_origins_(file.subgraphs.size(), -1) {
+  for (const OperatorCode& code : file.codes) {
+    lowerings_.push_back(custom_operator(lowerings_.size()) ? &kCustomLowering : find_lowering(code));
   }
   find_changes();
+}
+
+std::shared_ptr<const CustomOperator> Importer::custom_operator(size_t code) const {
+  const auto found = options_.operators.find(file_.codes[code].name);
+  return found != options_.operators.end() ? found->second : nullptr;
 }
 
 std::vector<size_t> Importer::called_subgraphs(const FileOperator& op) const {
@@ -76,8 +76,7 @@ bool Importer::has_effects(const FileOperator& op) const {
 
 std::vector<size_t> Importer::needed_operators(size_t subgraph, std::span<const int32_t> wanted) {
   const Subgraph& graph = file_.subgraph(subgraph);
-  work_left_ -= 1 + std::ssize(graph.operators) + std::ssize(graph.tensors);
-  if (work_left_ < 0) fail(Status::unsupported, "subgraphs are used more than {} times over", kMostUsesPerOperator);
+
   std::vector<bool> is_read(graph.tensors.size());
   for (const int32_t index : wanted) is_read[index] = true;
   const auto is_wanted = [&](int32_t index) { return index >= 0 && is_read[index]; };
@@ -102,7 +101,7 @@ void Importer::add_variable_tensors(size_t subgraph) {
   for (int32_t index = 0; index < std::ssize(tensors); ++index) {
     if (!tensors[index].is_variable) continue;
     check_supported(tensors[index]);
-    add_state(variable_of_tensor(subgraph, index), {initial_value(tensors[index])}, variables_);
+    add_state(variable_of_tensor(subgraph, index), {initial_value(tensors[index], b_.module().budget)}, variables_);
   }
 }
 
@@ -119,8 +118,8 @@ void Importer::survey(size_t subgraph, std::span<const int32_t> wanted) {
       const OperatorCode& code = file_.codes[op.code];
       if (lowerings_[op.code] == nullptr) unsupported.insert(describe_unsupported(code, op, graph));
       if (draws_random_numbers(code.name)) {
-        add_state(variable_named(kRandomCounter), {.initial = random_start(seed_), .starts_at_random = !seed_},
-                  variables_);
+        add_state(variable_named(kRandomCounter),
+                  {.initial = random_start(options_.seed), .starts_at_random = !options_.seed}, variables_);
       }
       if (current == subgraph && code.name != kCallOnce && has_effects(op)) assigns_in_runs_ = true;
       for (const size_t called : called_subgraphs(op)) {
@@ -140,7 +139,7 @@ Values Importer::run(size_t subgraph, const Values& inputs, std::span<const int3
 }
 
 Values Importer::call(Builder& b, size_t subgraph, const Values& inputs, Variables& variables) {
-  if (++depth_ > kDeepestCall) fail(Status::unsupported, "subgraphs nest more than {} deep", kDeepestCall);
+  b.module().budget.limits.check_nesting(++depth_);
   Values results = Scope(*this, b, subgraph, variables).run(inputs, file_.subgraph(subgraph).outputs);
   --depth_;
   return results;

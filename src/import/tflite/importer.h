@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "import/import.h"
 #include "import/tflite/operation.h"
 
 namespace proa::tflite {
@@ -14,7 +15,7 @@ using Variables = std::map<int, Value*>;
 class Importer {
  public:
   // `b` builds the module's main graph, which must have all its inputs already.
-  Importer(const File& file, Builder& b, std::optional<uint64_t> seed);
+  Importer(const File& file, Builder& b, const ImportOptions& options);
 
   // Gives the values of the tensors `wanted`, and adds the states that the subgraph needs to the module.
   Values run(size_t subgraph, const Values& inputs, std::span<const int32_t> wanted);
@@ -24,6 +25,8 @@ class Importer {
   // The rest serves scopes and lowerings.
   const File& file() const { return file_; }
   const Lowering& lowering(const FileOperator& op) const { return *lowerings_[op.code]; }
+  // Null unless the application defines it.
+  std::shared_ptr<const CustomOperator> custom_operator(size_t code) const;
   // Lowers a whole subgraph in place.
   Values call(Builder& b, size_t subgraph, const Values& inputs, Variables& variables);
   // Runs a subgraph now; the variables that it assigns become states.
@@ -46,7 +49,7 @@ class Importer {
 
   const File& file_;
   Builder& b_;
-  std::optional<uint64_t> seed_;
+  const ImportOptions& options_;
   std::vector<const Lowering*> lowerings_;  // for each of File::codes; null where it is not supported
   std::vector<bool> changes_variables_;     // for each subgraph
   std::vector<int> first_origins_;          // for each subgraph; -1 until it is used
@@ -55,7 +58,6 @@ class Importer {
   std::vector<std::pair<int, const Value*>> states_;  // variables and their inputs
   bool assigns_in_runs_ = false;                      // if not, resource variables are constants
   int depth_ = 0;
-  int64_t work_left_ = 0;
 };
 
 }  // namespace proa::tflite

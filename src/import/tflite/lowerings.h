@@ -17,6 +17,9 @@ Lowerings random_lowerings();
 Lowerings recurrent_lowerings();
 Lowerings reduction_lowerings();
 
+// For an operator that the application defines.
+extern const Lowering kCustomLowering;
+
 // Null where the operator is not supported.
 const Lowering* find_lowering(const OperatorCode& code);
 

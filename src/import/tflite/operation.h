@@ -45,6 +45,7 @@ class Operation {
   // Gives a new value to an input that is a variable tensor.
   void update(size_t index, Value* value) const;
 
+  size_t code() const { return record_.code; }
   const FlatTable& options() const { return record_.options; }
   Bytes custom_options() const { return record_.custom_options; }
   template <class T>

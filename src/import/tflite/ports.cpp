@@ -84,7 +84,7 @@ void add_metadata(Module& module, const File& file, Bytes bytes) {
   for (const auto& [key, value] : file.metadata) module.metadata.push_back(text_or_bytes(key, value));
   if (!ZipArchive::ends(bytes)) return;
   try {
-    ZipArchive appended(bytes);
+    ZipArchive appended(bytes, module.budget);
     for (const std::string& name : appended.names()) {
       module.metadata.push_back({name, std::string(as_text(appended.read(name))), false});
     }

@@ -31,6 +31,10 @@ Values Scope::run(const Values& inputs, std::span<const int32_t> wanted) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] != nullptr) assign(graph_.inputs[i], inputs[i]);
   }
+  // Each use of a subgraph takes time for its tensors too, even if it has few operators.
+  constexpr int64_t kTensorsPerNode = 16;
+  b_.module().budget.add_nodes(1 +
+                               std::max(std::ssize(graph_.operators), std::ssize(graph_.tensors) / kTensorsPerNode));
   const std::vector<int> caller = b_.origins;
   const bool is_main = caller.empty() && &b_.graph() == &b_.module().graph;
   const int first_origin = importer_.first_origin(subgraph_);
@@ -39,6 +43,8 @@ Values Scope::run(const Values& inputs, std::span<const int32_t> wanted) {
     b_.origins = {origin};
     try {
       lower(graph_.operators[index]);
+    } catch (const LimitExceeded&) {
+      throw;
     } catch (const Error& error) {
       // A bad value among constants is a fault of the file.
       const Status status = error.status() == Status::invalid_argument ? Status::invalid_model : error.status();
@@ -74,7 +80,7 @@ Value* Scope::value(int32_t index) {
   if (source.data.empty() && !source.sparsity && source.declared_shape().count() > 0) {
     fail(Status::invalid_model, "tensor {} is read before anything gives it a value", quote(source.name));
   }
-  return values_[index] = b_.constant(read_constant(source));
+  return values_[index] = b_.constant(read_constant(source, b_.module().budget));
 }
 
 void Scope::update(int32_t index, Value* value) {

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "call.h"
+
+namespace proa::python {
+
+void bind_operators(nb::module_& module);
+
+}  // namespace proa::python

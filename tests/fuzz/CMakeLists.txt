@@ -1,0 +1,23 @@
+# With PROA_FUZZ these are libFuzzer's targets. Otherwise damage.cpp feeds them seeded damage to the files it is given.
+function(add_fuzzer name)
+  add_executable(proa_fuzz_${name} ${name}_fuzzer.cpp)
+  target_link_libraries(proa_fuzz_${name} PRIVATE ${ARGN})
+  if(PROA_FUZZ)
+    target_link_options(proa_fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(proa_fuzz_${name} PRIVATE damage.cpp)
+  endif()
+endfunction()
+
+add_fuzzer(model proa)
+add_fuzzer(timings proa)
+
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+pkg_check_modules(fuzzed_files REQUIRED IMPORTED_TARGET libzip stb)
+add_fuzzer(input proa fmt::fmt PkgConfig::fuzzed_files)
+foreach(name array text files/numpy files/image)
+  target_sources(proa_fuzz_input PRIVATE ${PROJECT_SOURCE_DIR}/cli/${name}.cpp)
+endforeach()
+target_include_directories(proa_fuzz_input PRIVATE ${PROJECT_SOURCE_DIR}/cli)
+target_compile_definitions(proa_fuzz_timings PRIVATE PROA_DEMO="${PROJECT_SOURCE_DIR}/demo/digits.onnx")
