@@ -17,6 +17,7 @@ option(PROA_TESTS "Build the tests" OFF)
 add_compile_options(-Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
 
 add_subdirectory(src)
 include(cmake/install.cmake)

@@ -17,3 +17,12 @@ if(PROA_CLI)
     set_tests_properties(example_classify_${language} PROPERTIES PASS_REGULAR_EXPRESSION "^class 7,")
   endforeach()
 endif()
+
+add_executable(custom_operator custom_operator.c)
+target_link_libraries(custom_operator PRIVATE proa)
+add_test(NAME example_custom_operator COMMAND custom_operator ${PROJECT_SOURCE_DIR}/demo/digits.onnx)
+set_tests_properties(example_custom_operator PROPERTIES PASS_REGULAR_EXPRESSION "^0*10*\n$")
+
+# So that it is linted. tests/python/install_test.py builds it as its users do.
+add_library(sparse MODULE EXCLUDE_FROM_ALL sparse_backend/sparse_backend.c)
+target_link_libraries(sparse PRIVATE proa)

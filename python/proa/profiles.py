@@ -49,12 +49,15 @@ class Profile:
         return self._measured.report(_choose("by", by, _TABLES), top or 0)
 
     def save(self, path: str | os.PathLike[str], graph: Literal["planned", "imported"] = "planned") -> None:
-        """Writes a trace for Perfetto (.json), a page (.html) or a Graphviz graph (.dot)."""
+        """Writes a trace for Perfetto (.json), a page (.html) or a Graphviz graph (.dot), whole or not at all."""
         kinds = {".json": _TRACE, ".html": _HTML, ".dot": _choose("graph", graph, _GRAPHS)}
         text = self._measured.report(_choose("the file's suffix", Path(path).suffix.lower(), kinds), 0)
+        unfinished = Path(path).with_name(f".proa-{os.urandom(8).hex()}.part")
         try:
-            Path(path).write_text(text, encoding="utf-8")
+            unfinished.write_text(text, encoding="utf-8")
+            unfinished.replace(path)
         except OSError as error:
+            unfinished.unlink(missing_ok=True)
             raise FileError(f"cannot write {os.fspath(path)!r}: {error.strerror}") from error
 
     def __repr__(self) -> str:

@@ -19,6 +19,10 @@ class ArenaLayout {
     size_t end;
     int last;
   };
+  // With more, the two neighbours whose lives end closest together count as one, which bounds the cost of a search.
+  static constexpr size_t kMostBlocks = 256;
+  void merge_two();
+
   std::vector<Block> live_;  // by offset
   size_t bytes_ = 0;
 };

@@ -70,8 +70,12 @@ bool Dataflow::is_dead(size_t temporary, int step) const {
 size_t DataflowArena::place(size_t bytes, size_t temporary, int step) {
   if (bytes == 0) return 0;
   bytes = align_up(bytes);
-  size_t offset = 0;
-  for (const auto& [end, tenant] : tenants_) {
+  // Among very many, only the highest are searched.
+  constexpr int kMostSearched = 256;
+  const auto first = std::ssize(tenants_) > kMostSearched ? std::prev(tenants_.end(), kMostSearched) : tenants_.begin();
+  size_t offset = first == tenants_.begin() ? 0 : std::prev(first)->first;
+  for (auto range = first; range != tenants_.end(); ++range) {
+    const auto [end, tenant] = *range;
     if (!dataflow_.is_dead(tenant, step)) {
       offset = end;
     } else if (end >= offset + bytes) {

@@ -216,3 +216,15 @@ def test_a_plug_in_of_another_version_is_refused(tmp_path):
     preloaded = os.environ | {"LD_PRELOAD": str(tmp_path / os.path.basename(library))}
     result = subprocess.run([sys.executable, "-c", script], env=preloaded, capture_output=True, text=True)
     assert 'libproa_cuda.so" has version "0.0.0"' in result.stderr
+
+
+def test_no_name_from_a_model_reaches_a_kernel(backend, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    for name in "n", '"\n#error */':
+        model = parse("g (float[n] x) => (float[] y) { y = Relu(x) }")
+        [x], [y], [node] = model.graph.input, model.graph.output, model.graph.node
+        x.name = node.input[0] = node.name = x.type.tensor_type.shape.dim[0].dim_param = name
+        y.name = node.output[0] = name + name
+        assert_matches_reference(model, [{name: floats(3)}], backend)
+    # The cache is keyed by the source.
+    assert len(list((tmp_path / "proa" / "kernels").iterdir())) == 1

@@ -1,5 +1,6 @@
 """Small models, and ways to reach a model through the command line and C."""
 
+import email
 import json
 import subprocess
 from pathlib import Path
@@ -77,3 +78,11 @@ def assert_right_everywhere(path, inputs, scratch):
     written = report("run", path, "-i", scratch / "inputs.npz", "-o", scratch)["outputs"]
     for entry, output in zip(written, outputs, strict=True):
         np.testing.assert_array_equal(np.load(entry["file"]), output, strict=True)
+
+
+def unpack_debian_package(build, folder):
+    """Makes the package of a build. Gives the root that it is unpacked to, and its control fields."""
+    subprocess.run(["cpack", "-B", folder], cwd=build, check=True)
+    [package] = folder.glob("*.deb")
+    subprocess.run(["dpkg-deb", "--extract", package, folder / "root"], check=True)
+    return folder / "root", email.message_from_bytes(subprocess.check_output(["dpkg-deb", "--field", package]))

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import pickle
+import shutil
 import struct
 import zipfile
 
@@ -163,6 +164,15 @@ def test_nnpackage_as_folder_and_zip(tmp_path):
     nested = {f"name/{name}": content for name, content in entries.items()}
     for source in (unpack(entries, tmp_path), zipped(entries), zipped(nested, compression=zipfile.ZIP_STORED)):
         assert run(source) == {"y": [[2, -4, 6]]}
+
+
+def test_a_package_pickles_whole_and_cannot_name_a_back_end(tmp_path):
+    entries = package({"configs": ["config.cfg"]}, first=write(scaled(2.0))) | {"metadata/config.cfg": b"BACKENDS=/none.so"}
+    model = proa.load(unpack(entries, tmp_path / "package"))
+    shutil.rmtree(tmp_path / "package")
+    copy = pickle.loads(pickle.dumps(model))
+    assert copy.run({"x": X})["y"].tolist() == [[2, -4, 6]]
+    assert {node.backend for node in copy.placement({"x": X})} == {"cpu"}
 
 
 def connected(edges):

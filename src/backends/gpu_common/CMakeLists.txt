@@ -16,7 +16,7 @@ function(add_plugin name)
   target_compile_definitions(proa_${name} PRIVATE PROA_VERSION="${PROJECT_VERSION}")
   target_link_libraries(proa_${name} PRIVATE proa_gpu_common ${ARGN})
   set_target_properties(proa_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  install(TARGETS proa_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS proa_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT plugins)
 endfunction()
 
 find_package(CUDAToolkit 12 QUIET)
