@@ -96,7 +96,8 @@ test-models: release classics programs ## Run the tests on large downloaded mode
 	CLASSICS=$(CLASSICS) PYTHONPATH=build/release/python $(PYTHON) -m pytest tests/models $(ARGS)
 
 test-gpu: dev ## Run the tests that need a GPU; GPUS="opencl" tests only that back end
-	PROA_TEST_GPUS="$(GPUS)" PYTHONPATH=build/dev/python $(PYTHON) -m pytest tests/python/gpu_test.py $(ARGS)
+	PROA_TEST_GPUS="$(GPUS)" PYTHONPATH=build/dev/python $(PYTHON) -m pytest tests/python/gpu_test.py \
+	  tests/python/cuda_tensors_test.py tests/python/random_graphs_test.py $(ARGS)
 
 lint: $(VENV)/has-lint test-packages ## Check formatting, clang-tidy, ruff and mypy; FILES="..." checks only those
 	@scripts/install-packages.sh $(LINT_PACKAGES)

@@ -1,9 +1,7 @@
-"""Times the GPU back ends beside PyTorch, from host memory to host memory. The networks have seeded random weights."""
+"""Times the GPU back ends beside PyTorch, with and without transfers. The networks have seeded random weights."""
 
 import argparse
-import statistics
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +10,7 @@ import torch
 
 import proa
 from bench.accuracy import relative_error
+from bench.worker import median_ms
 
 NETWORKS = ["resnet50", "mobilenetv2_100", "bert_base", "vit_base_patch16_224"]
 
@@ -31,16 +30,6 @@ def make_network(name: str, batch: int) -> tuple[Any, Any]:
     # Without measured batch statistics, activations die away and the outputs prove nothing.
     torch.optim.swa_utils.update_bn([torch.randn(4, 3, 224, 224)], network)
     return network.eval(), torch.randn(batch, 3, 224, 224)
-
-
-def median_ms(run: Callable[[], object]) -> float:
-    times: list[float] = []
-    deadline = time.perf_counter() + 1
-    while len(times) < 10 or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(times)
 
 
 def time_pytorch(network: Any, sample: Any, compiled: bool) -> tuple[float, float]:
@@ -65,7 +54,7 @@ def time_pytorch(network: Any, sample: Any, compiled: bool) -> tuple[float, floa
         graph.replay()
         result.cpu()
 
-    return median_ms(on_device), median_ms(from_host)
+    return median_ms(on_device, 1), median_ms(from_host, 1)
 
 
 def measure(name: str, arguments: argparse.Namespace) -> None:
@@ -80,14 +69,17 @@ def measure(name: str, arguments: argparse.Namespace) -> None:
         context = proa.load(path, backends=[backend], precision=arguments.precision).context()
         [result] = context.run(feed).values()
         first = time.perf_counter() - start
-        ms = median_ms(partial(context.run, feed))
-        print(
-            f"{name} {backend}: {ms:.3f} ms, error {relative_error(result, exact):.1e}, first result in {first:.2f} s"
-        )
+        times = f"{median_ms(partial(context.run, feed), 1):.3f} ms"
+        if backend == "cuda":
+            resident = {"x": sample.cuda()}
+            times += (
+                f", or {median_ms(partial(context.run, resident, context.run(resident)), 1):.3f} ms without transfers"
+            )
+        print(f"{name} {backend}: {times}, error {relative_error(result, exact):.1e}, first result in {first:.2f} s")
     dtype = torch.float16 if arguments.precision == "fp16" else torch.float32
     sample = sample.to(dtype) if sample.is_floating_point() else sample
-    resident, from_host = time_pytorch(network.to(dtype), sample, arguments.compile)
-    print(f"{name} pytorch: {from_host:.3f} ms, or {resident:.3f} ms without transfers", flush=True)
+    on_device, from_host = time_pytorch(network.to(dtype), sample, arguments.compile)
+    print(f"{name} pytorch: {from_host:.3f} ms, or {on_device:.3f} ms without transfers", flush=True)
 
 
 def main() -> None:

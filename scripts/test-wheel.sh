@@ -6,6 +6,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
+unset PYTHONPATH
 
 # With the dev preset's compiler and flags, and a build folder beside its own, ccache already holds the library.
 export CC=cc CXX=c++ SKBUILD_BUILD_DIR=build/wheel SKBUILD_CMAKE_BUILD_TYPE=Dev

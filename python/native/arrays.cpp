@@ -115,6 +115,8 @@ void import_numpy() {
   if (_import_array() < 0) throw nb::python_error();
 }
 
+bool is_numpy_array(nb::handle value) { return PyArray_Check(value.ptr()); }
+
 nb::object numpy_dtype(proa_dtype dtype) {
   if (type_numbers.at(dtype) != from_ml_dtypes) return checked(PyArray_DescrFromType(type_numbers[dtype]));
   return nb::module_::import_("numpy").attr("dtype")(nb::module_::import_("ml_dtypes").attr(proa_dtype_name(dtype)));

@@ -11,6 +11,7 @@ namespace nb = nanobind;
 
 void import_numpy();
 
+bool is_numpy_array(nb::handle value);
 nb::object numpy_dtype(proa_dtype dtype);
 
 // A tensor, and the array that keeps its memory alive.

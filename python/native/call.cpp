@@ -12,15 +12,6 @@ std::vector<Port> with_names(const std::vector<proa_port>& ports) {
   return named;
 }
 
-nb::dict as_dict(nb::handle mapping, const char* role) {
-  if (PyDict_Check(mapping.ptr())) return nb::borrow<nb::dict>(mapping);
-  if (!nb::hasattr(mapping, "keys")) {
-    throw Error(PROA_INVALID_ARGUMENT,
-                std::string(role) + " must be a dict of arrays by name, not " + nb::type_name(mapping.type()).c_str());
-  }
-  return nb::steal<nb::dict>(nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(mapping).release());
-}
-
 // Calls `use(index, value)` for each port that `arrays` names. `find` words the error for any other key.
 void for_each_named(const nb::dict& arrays, const std::vector<Port>& ports, const auto& find, const auto& use) {
   size_t matched = 0;
@@ -45,6 +36,15 @@ bool overlap(const proa_tensor& a, const proa_tensor& b) {
 }
 
 }  // namespace
+
+nb::dict as_dict(nb::handle mapping, const char* role) {
+  if (PyDict_Check(mapping.ptr())) return nb::borrow<nb::dict>(mapping);
+  if (!nb::hasattr(mapping, "keys")) {
+    throw Error(PROA_INVALID_ARGUMENT,
+                std::string(role) + " must be a dict of arrays by name, not " + nb::type_name(mapping.type()).c_str());
+  }
+  return nb::steal<nb::dict>(nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(mapping).release());
+}
 
 nb::str decode(std::string_view text) {
   PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), Py_ssize_t(text.size()), "backslashreplace");

@@ -13,6 +13,7 @@ namespace proa::python {
 // Text from a model file, which need not be valid UTF-8.
 nb::str decode(std::string_view text);
 
+nb::dict as_dict(nb::handle mapping, const char* role);
 nb::list describe_nodes(std::span<const proa_source_node> nodes);
 
 auto without_gil(const auto& work) {

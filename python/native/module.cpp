@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "call.h"
+#include "cuda_call.h"
 #include "operators.h"
 #include "profile.h"
 #include "requests.h"
@@ -37,12 +38,14 @@ nb::dict run(auto* run_until, auto* runner, Call& call) {
   return call.take_results();
 }
 
-nb::dict run_model(const NamedModel& self, nb::handle feed) {
+nb::dict run_model(const NamedModel& self, nb::handle feed, nb::handle stream) {
+  if (has_cuda_tensor(feed)) return run_on_cuda(self, nullptr, feed, nb::none(), stream);
   Call call(self, feed);
   return run(proa_model_run_until, self.model.get(), call);
 }
 
-nb::dict run_context(NamedContext& self, nb::handle feed, nb::handle out) {
+nb::dict run_context(NamedContext& self, nb::handle feed, nb::handle out, nb::handle stream) {
+  if (has_cuda_tensor(feed)) return run_on_cuda(self.model, self.context.get(), feed, out, stream);
   Call call(self.model, feed, out);
   return run(proa_context_run_until, self.context.get(), call);
 }
@@ -124,7 +127,8 @@ void bind_model(nb::module_& module) {
            [](NamedModel* self, const std::filesystem::path& path, const Options& options) {
              new (self) NamedModel(without_gil([&] { return Model(path, options); }));
            })
-      .def("run", run_model, "feed"_a.none(), "Runs once from fresh state, and returns new arrays by name.")
+      .def("run", run_model, "feed"_a.none(), nb::kw_only(), "stream"_a = nb::none(),
+           "Runs once from fresh state, and returns new arrays by name.")
       .def(
           "trim", [](const NamedModel& self) { self.model.trim(); }, nb::call_guard<nb::gil_scoped_release>(),
           "Gives back cached plans and idle working memory.")
@@ -150,7 +154,7 @@ void bind_model(nb::module_& module) {
 void bind_context(nb::module_& module) {
   nb::class_<NamedContext>(module, "Context")
       .def(nb::init<const NamedModel&>())
-      .def("run", run_context, "feed"_a.none(), "out"_a = nb::none(),
+      .def("run", run_context, "feed"_a.none(), "out"_a = nb::none(), nb::kw_only(), "stream"_a = nb::none(),
            "Runs once; state carries over. Outputs that `out` names are written to its arrays.")
       .def("reset", [](NamedContext& self) { self.context.reset(); }, "Returns the state to what it was at the start.");
 }

@@ -24,6 +24,7 @@ class ContextPool {
 
   // From fresh state, in whatever working memory is idle.
   void run(std::span<const proa_tensor> inputs, std::span<proa_tensor> outputs, Interrupt* interrupt);
+  void with_context(FunctionRef<void(proa_context&)> use);
   void trim();
 
   const std::shared_ptr<const Model> model;
@@ -115,6 +116,12 @@ std::vector<proa_source_node> source_nodes(const Module& module, std::span<const
 // Checks the caller's tensors against the model's inputs, and fills in defaults.
 void accept_inputs(const Module& module, std::span<const proa_tensor> given, bool needs_data,
                    std::vector<TensorRef>& accepted);
+
+// The parts of a run. The first checks the caller's tensors, and fills in `context.inputs`.
+void accept_tensors(proa_context& context, std::span<const proa_tensor> inputs, std::span<proa_tensor> outputs);
+void* claim_output(proa_context& context, size_t index, proa_tensor& output, size_t bytes,
+                   FunctionRef<void*()> allocate);
+void describe_outputs(const Module& module, std::span<const Shape> shapes, std::span<proa_tensor> outputs);
 
 void run_context(proa_context& context, std::span<const proa_tensor> inputs, std::span<proa_tensor> outputs,
                  Interrupt* interrupt);

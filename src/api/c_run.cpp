@@ -121,33 +121,42 @@ void proa::accept_inputs(const Module& module, std::span<const proa_tensor> give
   }
 }
 
-void proa::run_context(proa_context& context, std::span<const proa_tensor> inputs, std::span<proa_tensor> outputs,
-                       Interrupt* interrupt) {
+void proa::accept_tensors(proa_context& context, std::span<const proa_tensor> inputs, std::span<proa_tensor> outputs) {
   const Module& module = context.model->module();
   accept_inputs(module, inputs, true, context.inputs);
   check_output_buffers(module, inputs, outputs);
   context.allocated.assign(outputs.size(), false);
+}
+
+void* proa::claim_output(proa_context& context, size_t index, proa_tensor& output, size_t bytes,
+                         FunctionRef<void*()> allocate) {
+  if (output.data == nullptr) {
+    output.data = allocate();
+    output.bytes = bytes;
+    context.allocated[index] = true;
+  } else if (output.bytes < bytes) {
+    fail(Status::invalid_argument, "output {}: expected a buffer of {} bytes, got {}",
+         quote(context.model->module().outputs[index].name), bytes, output.bytes);
+  }
+  return output.data;
+}
+
+void proa::describe_outputs(const Module& module, std::span<const Shape> shapes, std::span<proa_tensor> outputs) {
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    outputs[index].dtype = static_cast<proa_dtype>(module.graph.outputs()[index]->dtype());
+    outputs[index].rank = shapes[index].rank();
+    std::ranges::copy(shapes[index], outputs[index].shape);
+  }
+}
+
+void proa::run_context(proa_context& context, std::span<const proa_tensor> inputs, std::span<proa_tensor> outputs,
+                       Interrupt* interrupt) {
+  accept_tensors(context, inputs, outputs);
   try {
-    const auto shapes = context.context.run(
-        context.inputs,
-        [&](size_t index, size_t bytes) {
-          proa_tensor& output = outputs[index];
-          if (output.data == nullptr) {
-            output.data = allocate_aligned(bytes);
-            output.bytes = bytes;
-            context.allocated[index] = true;
-          } else if (output.bytes < bytes) {
-            fail(Status::invalid_argument, "output {}: expected a buffer of {} bytes, got {}",
-                 quote(module.outputs[index].name), bytes, output.bytes);
-          }
-          return output.data;
-        },
-        interrupt);
-    for (size_t index = 0; index < outputs.size(); ++index) {
-      outputs[index].dtype = static_cast<proa_dtype>(module.graph.outputs()[index]->dtype());
-      outputs[index].rank = shapes[index].rank();
-      std::ranges::copy(shapes[index], outputs[index].shape);
-    }
+    const auto sink = [&](size_t index, size_t bytes) {
+      return claim_output(context, index, outputs[index], bytes, [&] { return allocate_aligned(bytes); });
+    };
+    describe_outputs(context.model->module(), context.context.run(context.inputs, sink, interrupt), outputs);
   } catch (...) {
     for (size_t index = 0; index < outputs.size(); ++index) {
       if (context.allocated[index]) std::free(std::exchange(outputs[index].data, nullptr));
@@ -161,8 +170,12 @@ ContextPool::ContextPool(std::shared_ptr<const Model> owner) : model(std::move(o
 }
 
 void ContextPool::run(std::span<const proa_tensor> inputs, std::span<proa_tensor> outputs, Interrupt* interrupt) {
+  with_context([&](proa_context& context) { run_context(context, inputs, outputs, interrupt); });
+}
+
+void ContextPool::with_context(FunctionRef<void(proa_context&)> use) {
   std::unique_ptr<proa_context> context = borrow();
-  run_context(*context, inputs, outputs, interrupt);
+  use(*context);
   put_back(std::move(context));
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct Parameter {
     operand,  // `value` counts the step's inputs and then its outputs
     fault,    // an int32 in which a kernel that meets an index out of range stores its `step`
     step,
+    is_independent,  // an int32: 1 where it need not wait for the launches that may still run before it
   };
   Kind kind;
   Dim value = 0;
@@ -56,9 +58,26 @@ struct DeviceWork {
   size_t download_begin = 0;
   size_t download_end = 0;
   size_t arena_bytes = 0;
+  bool can_fault = false;  // the word lies at download_begin
   std::vector<Launch> launches = {};
 
   static inline std::atomic<uint64_t> last_id;
+};
+
+// A queue's side for tensors that already lie on its device. Only `finish` waits.
+class DirectQueue {
+ public:
+  virtual ~DirectQueue() = default;
+  // What follows comes after all that is now queued on one of the caller's streams.
+  virtual void wait_for(void* stream) = 0;
+  // For Device::release.
+  virtual void* allocate(size_t bytes) = 0;
+  // Either side may be on the host.
+  virtual void copy(void* to, const void* from, size_t bytes) = 0;
+  virtual std::byte* arena() const = 0;
+  // Without transfers, but for the fault word if the work has one.
+  virtual void launch(const DeviceWork& work) = 0;
+  virtual void finish() = 0;
 };
 
 // One context's stream of work on a device, and the memory for it.
@@ -72,6 +91,8 @@ class Queue {
   // The same, one thing at a time. Gives the nanoseconds that the upload, each launch and the download took.
   virtual std::vector<int64_t> run_timed(const DeviceWork& work) = 0;
   virtual size_t held_bytes() const = 0;
+  // Null unless the device has a cuda_index.
+  virtual DirectQueue* direct() { return nullptr; }
 };
 
 // Rough costs of reaching a device, in nanoseconds.
@@ -89,6 +110,8 @@ class Device {
   virtual std::string description() const = 0;
   // Called once all of the model's kernels are made, so that they can be compiled side by side.
   virtual void finish_loading() = 0;
+  virtual std::optional<int> cuda_index() const { return std::nullopt; }
+  virtual void release(void* /*memory*/) const noexcept {}
   // The device outlives it.
   virtual std::unique_ptr<Queue> make_queue() const = 0;
 };
@@ -107,6 +130,9 @@ class Queues {
     for (const auto& [owner, queue] : queues_) bytes += queue->held_bytes();
     return bytes;
   }
+
+  // Set during a run whose inputs and outputs are the device's to read and write.
+  bool is_direct = false;
 
  private:
   std::vector<std::pair<const Device*, std::unique_ptr<Queue>>> queues_;

@@ -14,6 +14,7 @@ class Context {
   std::span<const Shape> run(std::span<const TensorRef> inputs, OutputSink sink, Interrupt* interrupt = nullptr);
   void reset() { has_state_ = false; }
   size_t held_bytes() const;
+  Queues& queues() { return execution_.queues; }
   // As the last run left them.
   std::span<const int64_t> symbols() const { return execution_.symbols; }
   // Replaces the observer, which is borrowed; null leaves none.

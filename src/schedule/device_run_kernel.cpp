@@ -28,21 +28,11 @@ class DeviceRunCall final : public Call {
     }
     Queue& queue = buffers.queues->of(*backend_.device());
     std::byte* staging = queue.prepare(work);
-    for (size_t index = 0; index < uploads.size(); ++index) {
-      std::copy_n(buffers.input<std::byte>(index), uploads[index].bytes, staging + uploads[index].offset);
-    }
     auto* fault = reinterpret_cast<int32_t*>(staging + work.download_begin);
     *fault = 0;
-    if (WorkLog* log = buffers.team.log()) {
-      record(queue.run_timed(work), *log);
-    } else {
-      queue.run(work);
-    }
+    buffers.queues->is_direct ? run_directly(*queue.direct(), buffers) : run_staged(queue, staging, buffers);
     if (*fault != 0) {
       fail(Status::invalid_argument, "{}: an index is out of range", module_.describe(*parts_[*fault - 1].nodes[0]));
-    }
-    for (size_t index = 0; index < downloads.size(); ++index) {
-      std::copy_n(staging + downloads[index].offset, downloads[index].bytes, buffers.output<std::byte>(index));
     }
   }
 
@@ -52,6 +42,32 @@ class DeviceRunCall final : public Call {
   std::vector<int> part_of_launch;
 
  private:
+  void run_staged(Queue& queue, std::byte* staging, const Buffers& buffers) const {
+    for (size_t index = 0; index < uploads.size(); ++index) {
+      std::copy_n(buffers.input<std::byte>(index), uploads[index].bytes, staging + uploads[index].offset);
+    }
+    if (WorkLog* log = buffers.team.log()) {
+      record(queue.run_timed(work), *log);
+    } else {
+      queue.run(work);
+    }
+    for (size_t index = 0; index < downloads.size(); ++index) {
+      std::copy_n(staging + downloads[index].offset, downloads[index].bytes, buffers.output<std::byte>(index));
+    }
+  }
+
+  // A recording names only the arena, so the caller's memory is copied, on the device.
+  void run_directly(DirectQueue& queue, const Buffers& buffers) const {
+    for (size_t index = 0; index < uploads.size(); ++index) {
+      queue.copy(queue.arena() + uploads[index].offset, buffers.inputs[index], uploads[index].bytes);
+    }
+    queue.launch(work);
+    for (size_t index = 0; index < downloads.size(); ++index) {
+      queue.copy(buffers.outputs[index], queue.arena() + downloads[index].offset, downloads[index].bytes);
+    }
+    queue.finish();
+  }
+
   // Lays the times end to end, up to now.
   void record(const std::vector<int64_t>& times, WorkLog& log) const {
     int64_t clock = now_ns() - std::accumulate(times.begin(), times.end(), int64_t{0});
@@ -97,8 +113,17 @@ class DeviceRunKernel final : public Kernel {
     const std::vector<Place> places = lay_out(sizes, call->work);
     call->uploads.assign(places.begin(), places.begin() + static_cast<ptrdiff_t>(upload_count_));
     for (const size_t block : downloads_) call->downloads.push_back(places[block]);
+    std::vector<size_t> running;  // the last step that had to wait, and those that have started beside it
     for (size_t step = 0; step < parts_.size(); ++step) {
-      if (places[operands_[step].back()].bytes > 0) add_launches(step, sizes, places, call->work);
+      if (places[operands_[step].back()].bytes == 0 || parts_[step].device_kernel.empty()) continue;
+      constexpr size_t kMostSideBySide = 4;
+      const bool is_independent =
+          !running.empty() && running.size() < kMostSideBySide && parts_[step].device_kernel.size() == 1 &&
+          std::ranges::none_of(
+              running,
+              [&](size_t other) { return writes_over(step, other, places) || writes_over(other, step, places); });
+      if (!is_independent) running.clear();
+      if (add_launches(step, is_independent, sizes, places, call->work)) running.push_back(step);
       call->part_of_launch.resize(call->work.launches.size(), static_cast<int>(step));
     }
     return call;
@@ -141,17 +166,30 @@ class DeviceRunKernel final : public Kernel {
     return places;
   }
 
-  void add_launches(size_t step, const BoundSizes& sizes, std::span<const Place> places, DeviceWork& work) const {
+  // Whether one step's outputs overlap any of another's operands.
+  bool writes_over(size_t writer, size_t other, std::span<const Place> places) const {
+    const auto outputs = std::span(operands_[writer]).subspan(parts_[writer].inputs.size());
+    return std::ranges::find_first_of(outputs, operands_[other], [&](size_t a, size_t b) {
+             return places[a].offset < places[b].offset + places[b].bytes &&
+                    places[b].offset < places[a].offset + places[a].bytes;
+           }) != outputs.end();
+  }
+
+  // False where there are none.
+  bool add_launches(size_t step, bool is_independent, const BoundSizes& sizes, std::span<const Place> places,
+                    DeviceWork& work) const {
     using Kind = Parameter::Kind;
     const auto bound = [&](const Parameter& parameter) -> Argument {
       switch (parameter.kind) {
         case Kind::size: return static_cast<int32_t>(sizes(parameter.value));
         case Kind::weights: return parameter.weights;
         case Kind::operand: return ArenaOffset{places[operands_[step][parameter.value.value()]].offset};
-        case Kind::fault: return ArenaOffset{work.download_begin};
+        case Kind::fault: work.can_fault = true; return ArenaOffset{work.download_begin};
+        case Kind::is_independent: return is_independent ? 1 : 0;
         default: return static_cast<int32_t>(step + 1);
       }
     };
+    const size_t earlier = work.launches.size();
     for (const auto& [function, blocks, parameters] : parts_[step].device_kernel) {
       Launch launch = {function, {sizes(blocks[0]), sizes(blocks[1]), sizes(blocks[2])}, {}};
       if (std::ranges::count(launch.blocks, 0) > 0) continue;
@@ -159,6 +197,7 @@ class DeviceRunKernel final : public Kernel {
       std::ranges::transform(parameters, launch.arguments.begin(), bound);
       work.launches.push_back(std::move(launch));
     }
+    return work.launches.size() > earlier;
   }
 
   // Kernels index with 32 bits, and may count somewhat past the end.

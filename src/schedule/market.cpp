@@ -75,6 +75,9 @@ BoundSizes typical_sizes(const Module& module, std::span<const int64_t> known) {
   constexpr int64_t kTypicalSize = 128;
   std::vector<int64_t> symbols(module.sizes.symbol_count(), kTypicalSize);
   for (const Value* input : module.graph.inputs) {
+    for (const Dim dim : input->shape()) {
+      if (const auto side = input->rank() == 4 ? dim.symbol() : std::nullopt) symbols[*side] = 2 * kTypicalSize;
+    }
     if (const auto batch = input->rank() > 1 ? input->dim(0).symbol() : std::nullopt) symbols[*batch] = 1;
   }
   for (size_t symbol = 0; symbol < known.size(); ++symbol) {

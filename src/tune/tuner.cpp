@@ -140,10 +140,10 @@ class Tuner {
   }
 
   bool note(const std::string& name, bool dataflow, double share) {
-    constexpr double kClearGain = 0.99;
+    const double clear_gain = dataflow ? 0.97 : 0.99;
     tuning_.plans.push_back({name, dataflow, share * tuning_.plans[tuning_.fastest].ns});
-    if (share < kClearGain) tuning_.fastest = tuning_.plans.size() - 1;
-    return share < kClearGain;
+    if (share < clear_gain) tuning_.fastest = tuning_.plans.size() - 1;
+    return share < clear_gain;
   }
 
   void try_alone(size_t backend) {

@@ -15,28 +15,32 @@ struct VariableSetup {
 class VariableCall final : public Call {
  public:
   VariableCall(const VariableSetup& setup, const BoundSizes& sizes, int threads)
-      : setup_(setup), sizes_(sizes), threads_(threads) {}
+      : setup_(setup), sizes_(sizes), threads_(threads), filter_shape_(sizes(setup.node->inputs[kWeights]->shape())) {
+    WeightStore store;
+    scratch_bytes = make(Tensor::zeros(DType::f32, filter_shape_), nullptr, store)->bind(sizes, threads)->scratch_bytes;
+  }
 
   void run(const Buffers& buffers) const override {
     const Node& node = *setup_.node;
-    const int64_t channels = setup_.shape.shape.out_channels;
     WeightStore store;
-    float* bias = pack_channels(nullptr, channels, store);
+    float* bias = pack_channels(nullptr, setup_.shape.shape.out_channels, store);
     if (node.input(kBias) != nullptr)
       std::copy_n(buffers.input<float>(kBias), sizes_(node.inputs[kBias]->count()), bias);
-    const Filter filter =
-        Filter::of(node, Tensor::borrow(DType::f32, sizes_(node.inputs[kWeights]->shape()), buffers.inputs[kWeights]));
-    const auto kernel = make_single_kernel(
-        {make_direct_layer(*setup_.kernels, setup_.shape, filter, {.bias = bias}, store), setup_.shape.shape, -1, -1});
-    const auto call = kernel->bind(sizes_, threads_);
-    const Buffer scratch(call->scratch_bytes);
-    call->run({buffers.inputs, buffers.outputs, scratch.data(), buffers.team});
+    const auto kernel = make(Tensor::borrow(DType::f32, filter_shape_, buffers.inputs[kWeights]), bias, store);
+    kernel->bind(sizes_, threads_)->run(buffers);
   }
 
  private:
+  std::unique_ptr<Kernel> make(const Tensor& weights, const float* bias, WeightStore& store) const {
+    if (bias == nullptr) bias = pack_channels(nullptr, setup_.shape.shape.out_channels, store);
+    return make_single_kernel(
+        {make_direct_layer(*setup_.kernels, setup_.shape, Filter::of(*setup_.node, weights), {.bias = bias}, store),
+         setup_.shape.shape, -1, -1});
+  }
   const VariableSetup& setup_;
   const BoundSizes& sizes_;
   int threads_;
+  Shape filter_shape_;
 };
 
 }  // namespace

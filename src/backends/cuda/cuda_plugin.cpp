@@ -11,6 +11,7 @@ namespace proa::gpu {
 namespace {
 
 // Parameters are not __restrict__: the compiler would then be free to load them before AWAIT_INPUTS.
+// An independent kernel runs beside the one before it, and waits for that only at its end, for the next one's sake.
 constexpr std::string_view kDialect = R"(
 #define KERNEL extern "C" __global__ __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 #define FUNCTION __device__ __forceinline__
@@ -22,7 +23,15 @@ constexpr std::string_view kDialect = R"(
 #define SYNC() __syncthreads()
 #define FLOAT_BITS(bits) __uint_as_float(bits)
 #if __CUDA_ARCH__ >= 900
-#define AWAIT_INPUTS() asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory")
+struct LateWait {
+  bool waits;
+  ~LateWait() { if (waits) asm volatile("griddepcontrol.wait;" ::: "memory"); }
+};
+#define AWAIT_INPUTS() \
+  const LateWait late_wait = {IS_INDEPENDENT && (threadIdx.x | blockIdx.x | blockIdx.y | blockIdx.z) == 0}; \
+  if (IS_INDEPENDENT) asm volatile("fence.acq_rel.gpu;" ::: "memory"); \
+  else asm volatile("griddepcontrol.wait;" ::: "memory"); \
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory")
 #else
 #define AWAIT_INPUTS()
 #endif
@@ -59,7 +68,7 @@ std::string text_of(nvrtcProgram program, nvrtcResult (*measure)(nvrtcProgram, s
 
 class CudaDevice final : public GpuDevice {
  public:
-  explicit CudaDevice(int index) {
+  explicit CudaDevice(int index) : index_(index) {
     check(cuInit(0), "start");
     check(cuDeviceGet(&device_, index), fmt::format("find device {}", index));
     capability_ = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
@@ -69,12 +78,14 @@ class CudaDevice final : public GpuDevice {
     // Never released: starting it again would cost the next model a good part of a second.
     check(cuDevicePrimaryCtxRetain(&context_, device_), "start the device");
     architecture_ = fmt::format("-arch=sm_{}{}", capability_, capability_ == kHopper ? "a" : "");
+    if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0) make_pool();
   }
 
   ~CudaDevice() override {
     const InContext current(context_);
     modules_.clear();
     weights_.clear();
+    pool_.reset();
   }
 
   std::vector<Generator> tuned_kernels(bool allows_fp16) const {
@@ -99,7 +110,15 @@ class CudaDevice final : public GpuDevice {
     return {.per_step = 2000, .per_mac = per_mac, .per_integer_mac = per_mac, .per_byte = 0.1 / multiprocessors};
   }
   std::string_view dialect() const override { return kDialect; }
-  std::unique_ptr<Queue> make_queue() const override { return make_cuda_queue(context_, capability_ >= kHopper); }
+  std::unique_ptr<Queue> make_queue() const override {
+    return make_cuda_queue(context_, pool_.get(), capability_ >= kHopper);
+  }
+  std::optional<int> cuda_index() const override { return index_; }
+  void release(void* memory) const noexcept override {
+    const InContext current(context_);
+    cuCtxSynchronize();
+    cuMemFreeAsync(std::bit_cast<CUdeviceptr>(memory), nullptr);
+  }
 
   void finish_loading() override {
     const InContext current(context_);
@@ -112,6 +131,17 @@ class CudaDevice final : public GpuDevice {
     int value = 0;
     check(cuDeviceGetAttribute(&value, which, device_), "describe the device");
     return value;
+  }
+
+  void make_pool() {
+    CUmemPoolProps properties = {};
+    properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device_};
+    CUmemoryPool pool = nullptr;
+    check(cuMemPoolCreate(&pool, &properties), "make a pool for outputs");
+    pool_.reset(pool);
+    cuuint64_t kept_bytes = cuuint64_t{256} << 20U;
+    check(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept_bytes), "make a pool for outputs");
   }
 
   // Each operation keeps its rounding unless a kernel asks for fma.
@@ -153,6 +183,8 @@ class CudaDevice final : public GpuDevice {
     return memory;
   }
 
+  int index_;
+  Owned<CUmemoryPool> pool_ = {nullptr, cuMemPoolDestroy};
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
   int capability_ = 0;

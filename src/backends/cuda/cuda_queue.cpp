@@ -7,16 +7,21 @@
 namespace proa::gpu {
 namespace {
 
-class CudaQueue final : public Queue {
+class CudaQueue final : public Queue, public DirectQueue {
  public:
-  CudaQueue(CUcontext context, bool overlaps_launches) : context_(context), overlaps_launches_(overlaps_launches) {
+  CudaQueue(CUcontext context, CUmemoryPool outputs, bool overlaps_launches)
+      : context_(context), outputs_(outputs), overlaps_launches_(overlaps_launches) {
     const InContext current(context_);
     check(cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "make a stream");
+    CUevent event = nullptr;
+    check(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING), "make an event");
+    arrival_.reset(event);
   }
 
   ~CudaQueue() override {
     const InContext current(context_);
     release_memory();
+    arrival_.reset();
     cuStreamDestroy(stream_);
   }
 
@@ -26,32 +31,21 @@ class CudaQueue final : public Queue {
       const auto grown = [](size_t held, size_t needed) {
         return needed > held ? std::max(needed, held + held / 2) : held;
       };
-      allocate(grown(arena_bytes_, work.arena_bytes), grown(staging_bytes_, work.download_end));
+      make_room(grown(arena_bytes_, work.arena_bytes), grown(staging_bytes_, work.download_end));
     }
     return staging();
   }
 
-  // Work that comes a second time is recorded as a graph, so a shape that comes only once does not pay for that.
   void run(const DeviceWork& work) override {
-    const InContext current(context_);
-    const auto seen = std::ranges::find(recordings_, work.id, &Recording::id);
-    if (seen == recordings_.end()) {
-      if (recordings_.size() == kMostRecordings) recordings_.pop_back();
-      recordings_.push_front({work.id});
-      enqueue(work);
-    } else {
-      recordings_.splice(recordings_.begin(), recordings_, seen);
-      if (!seen->graph) seen->graph = record(work);
-      check(cuGraphLaunch(seen->graph.get(), stream_), "launch a graph");
-    }
-    check(cuStreamSynchronize(stream_), "finish a run");
+    start(work, true);
+    finish();
   }
 
   // In a graph, so that the times do not include waiting for this thread's launches.
   std::vector<int64_t> run_timed(const DeviceWork& work) override {
     const InContext current(context_);
     std::vector<Owned<CUevent>> events;
-    const Owned<CUgraphExec> graph = record(work, &events);
+    const Owned<CUgraphExec> graph = record(work, true, &events);
     check(cuGraphLaunch(graph.get(), stream_), "launch a graph");
     check(cuStreamSynchronize(stream_), "finish a run");
     std::vector<int64_t> times;
@@ -65,17 +59,57 @@ class CudaQueue final : public Queue {
 
   size_t held_bytes() const override { return arena_bytes_ + staging_bytes_; }
 
+  DirectQueue* direct() override { return this; }
+  void wait_for(void* stream) override {
+    const InContext current(context_);
+    check(cuEventRecord(arrival_.get(), static_cast<CUstream>(stream)), "mark the caller's stream");
+    check(cuStreamWaitEvent(stream_, arrival_.get(), 0), "wait for the caller's stream");
+  }
+  void* allocate(size_t bytes) override {
+    const InContext current(context_);
+    CUdeviceptr address = 0;
+    check(cuMemAllocFromPoolAsync(&address, std::max<size_t>(bytes, 1), outputs_, stream_), "allocate an output");
+    return std::bit_cast<void*>(address);
+  }
+  void copy(void* to, const void* from, size_t bytes) override {
+    const InContext current(context_);
+    if (bytes > 0)
+      check(cuMemcpyAsync(std::bit_cast<CUdeviceptr>(to), std::bit_cast<CUdeviceptr>(from), bytes, stream_),
+            "copy a tensor");
+  }
+  std::byte* arena() const override { return static_cast<std::byte*>(arena_.get()); }
+  void launch(const DeviceWork& work) override { start(work, false); }
+  void finish() override {
+    const InContext current(context_);
+    check(cuStreamSynchronize(stream_), "finish a run");
+  }
+
  private:
   static constexpr size_t kMostRecordings = 64;
 
   // It holds addresses in the arena and the staging memory, and goes when they do.
   struct Recording {
-    uint64_t id;
+    std::pair<uint64_t, bool> id;  // of the work, and whether it is staged
     Owned<CUgraphExec> graph = {nullptr, cuGraphExecDestroy};
   };
 
   std::byte* staging() const { return static_cast<std::byte*>(staging_.get()); }
-  CUdeviceptr arena() const { return std::bit_cast<CUdeviceptr>(arena_.get()); }
+  CUdeviceptr address(size_t offset) const { return std::bit_cast<CUdeviceptr>(arena_.get()) + offset; }
+
+  // Work that comes a second time is recorded as a graph, so a shape that comes only once does not pay for that.
+  void start(const DeviceWork& work, bool is_staged) {
+    const InContext current(context_);
+    const auto seen = std::ranges::find(recordings_, std::pair(work.id, is_staged), &Recording::id);
+    if (seen == recordings_.end()) {
+      if (recordings_.size() == kMostRecordings) recordings_.pop_back();
+      recordings_.push_front({{work.id, is_staged}});
+      enqueue(work, is_staged);
+    } else {
+      recordings_.splice(recordings_.begin(), recordings_, seen);
+      if (!seen->graph) seen->graph = record(work, is_staged);
+      check(cuGraphLaunch(seen->graph.get(), stream_), "launch a graph");
+    }
+  }
 
   void release_memory() {
     cuStreamSynchronize(stream_);
@@ -85,7 +119,7 @@ class CudaQueue final : public Queue {
     arena_bytes_ = staging_bytes_ = 0;
   }
 
-  void allocate(size_t arena_bytes, size_t staging_bytes) {
+  void make_room(size_t arena_bytes, size_t staging_bytes) {
     const InContext current(context_);
     release_memory();
     arena_ = allocate_on_device(arena_bytes);
@@ -97,7 +131,7 @@ class CudaQueue final : public Queue {
   }
 
   // With `events`, one goes before and after each thing that is done.
-  void enqueue(const DeviceWork& work, std::vector<Owned<CUevent>>* events = nullptr) const {
+  void enqueue(const DeviceWork& work, bool is_staged, std::vector<Owned<CUevent>>* events = nullptr) const {
     const auto mark = [&] {
       if (events == nullptr) return;
       CUevent event = nullptr;
@@ -106,15 +140,20 @@ class CudaQueue final : public Queue {
       check(cuEventRecordWithFlags(event, stream_, CU_EVENT_RECORD_EXTERNAL), "record an event");
     };
     mark();
-    check(cuMemcpyHtoDAsync(arena(), staging(), work.upload_end, stream_), "upload");
+    const size_t fault_end = work.download_begin + (work.can_fault ? sizeof(int32_t) : 0);
+    const size_t upload_begin = is_staged ? 0 : work.download_begin;
+    if (const size_t bytes = (is_staged ? work.upload_end : fault_end) - upload_begin) {
+      check(cuMemcpyHtoDAsync(address(upload_begin), staging() + upload_begin, bytes, stream_), "upload");
+    }
     mark();
     for (const Launch& launch : work.launches) {
       enqueue(launch, overlaps_launches_ && events == nullptr && &launch != work.launches.data());
       mark();
     }
-    check(cuMemcpyDtoHAsync(staging() + work.download_begin, arena() + work.download_begin,
-                            work.download_end - work.download_begin, stream_),
-          "download");
+    if (const size_t bytes = (is_staged ? work.download_end : fault_end) - work.download_begin) {
+      check(cuMemcpyDtoHAsync(staging() + work.download_begin, address(work.download_begin), bytes, stream_),
+            "download");
+    }
     mark();
   }
 
@@ -124,7 +163,7 @@ class CudaQueue final : public Queue {
     std::vector<void*> arguments(launch.arguments.size());
     for (size_t index = 0; index < arguments.size(); ++index) {
       const Argument& argument = launch.arguments[index];
-      if (const auto* place = std::get_if<ArenaOffset>(&argument)) addresses[index] = arena() + place->bytes;
+      if (const auto* place = std::get_if<ArenaOffset>(&argument)) addresses[index] = address(place->bytes);
       if (const auto* weights = std::get_if<DeviceHandle>(&argument))
         addresses[index] = std::bit_cast<CUdeviceptr>(*weights);
       const void* integer = std::get_if<int32_t>(&argument);
@@ -148,7 +187,8 @@ class CudaQueue final : public Queue {
           "launch a kernel");
   }
 
-  Owned<CUgraphExec> record(const DeviceWork& work, std::vector<Owned<CUevent>>* events = nullptr) const {
+  Owned<CUgraphExec> record(const DeviceWork& work, bool is_staged,
+                            std::vector<Owned<CUevent>>* events = nullptr) const {
     const auto stop = [&](CUresult& result) {
       CUgraph graph = nullptr;
       result = cuStreamEndCapture(stream_, &graph);
@@ -157,7 +197,7 @@ class CudaQueue final : public Queue {
     CUresult result = CUDA_SUCCESS;
     check(cuStreamBeginCapture(stream_, CU_STREAM_CAPTURE_MODE_RELAXED), "start recording");
     try {
-      enqueue(work, events);
+      enqueue(work, is_staged, events);
     } catch (...) {
       stop(result);
       throw;
@@ -170,7 +210,9 @@ class CudaQueue final : public Queue {
   }
 
   CUcontext context_;
+  CUmemoryPool outputs_;
   bool overlaps_launches_;
+  Owned<CUevent> arrival_ = {nullptr, cuEventDestroy};
   CUstream stream_ = nullptr;
   Owned<void*> arena_ = {nullptr, nullptr};
   Owned<void*> staging_ = {nullptr, cuMemFreeHost};
@@ -181,8 +223,8 @@ class CudaQueue final : public Queue {
 
 }  // namespace
 
-std::unique_ptr<Queue> make_cuda_queue(CUcontext context, bool overlaps_launches) {
-  return std::make_unique<CudaQueue>(context, overlaps_launches);
+std::unique_ptr<Queue> make_cuda_queue(CUcontext context, CUmemoryPool outputs, bool overlaps_launches) {
+  return std::make_unique<CudaQueue>(context, outputs, overlaps_launches);
 }
 
 }  // namespace proa::gpu

@@ -28,6 +28,6 @@ class InContext {
 };
 
 // With `overlaps_launches`, each kernel starts while the one before it still runs; see AWAIT_INPUTS.
-std::unique_ptr<Queue> make_cuda_queue(CUcontext context, bool overlaps_launches);
+std::unique_ptr<Queue> make_cuda_queue(CUcontext context, CUmemoryPool outputs, bool overlaps_launches);
 
 }  // namespace proa::gpu

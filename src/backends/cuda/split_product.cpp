@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "backends/cuda/tensor_core_kernels.h"
 #include "ir/ops/conv.h"
 #include "ir/ops/movement.h"
@@ -220,17 +222,24 @@ struct Tiling {
   int64_t groups;
   int64_t rows;
   int64_t splits;
+  double time = 0;
 };
 
-// In microseconds.
+// In microseconds, fitted to 1,300 timings on an H100.
 double estimate(const Tiling& tiling, int64_t rows, int64_t columns, int64_t steps, int multiprocessors) {
   const int64_t blocks =
       divide_up(rows, tiling.rows) * divide_up(columns, tiling.groups * kGroupColumns) * tiling.splits;
-  const auto load = static_cast<double>(divide_up(blocks, multiprocessors) * tiling.groups);
+  // A cluster lies within one group of about 16 multiprocessors, so larger ones leave some unused.
+  const int64_t clusters = multiprocessors * 10 / 11 * (16 / tiling.splits) / 16;
+  const int64_t seats = tiling.splits > 2 ? std::max<int64_t>(clusters, 1) * tiling.splits : multiprocessors;
+  const auto load = static_cast<double>(divide_up(blocks, seats));
+  const auto groups = static_cast<double>(tiling.groups);
   const auto tile_rows = static_cast<double>(tiling.rows);
-  const double step = std::max(0.3 + 0.008 * tile_rows, load * (0.1 + 0.0035 * tile_rows));
-  return static_cast<double>(divide_up(steps, tiling.splits)) * step + load * 0.008 * tile_rows +
-         (tiling.splits > 1 ? 0.5 + 0.1 * static_cast<double>(tiling.splits) : 0);
+  const double waiting = 0.53 + 0.003 * tile_rows;
+  const double working = load * groups * (0.108 + 0.0008 * tile_rows);
+  const double step = std::cbrt(std::pow(waiting, 3) + std::pow(working, 3));
+  return static_cast<double>(divide_up(steps, tiling.splits)) * step + load * (0.17 + 0.0165 * tile_rows * groups) +
+         (tiling.splits > 1 ? 0.56 + 0.175 * static_cast<double>(tiling.splits) : 0);
 }
 
 // The likeliest first.
@@ -242,8 +251,8 @@ std::vector<Tiling> rank_tilings(int64_t rows, int64_t columns, int64_t steps, i
         tilings.push_back({groups, tile_rows, splits});
     }
   }
-  std::ranges::stable_sort(
-      tilings, {}, [&](const Tiling& tiling) { return estimate(tiling, rows, columns, steps, multiprocessors); });
+  for (Tiling& tiling : tilings) tiling.time = estimate(tiling, rows, columns, steps, multiprocessors);
+  std::ranges::stable_sort(tilings, {}, &Tiling::time);
   return tilings;
 }
 
@@ -260,7 +269,7 @@ bool generate_split_product(Draft& draft, int multiprocessors, bool allows_fp16)
   if (columns == 0 || steps == 0 || columns > (1 << 21) || round_up(columns, 128) * steps > (1 << 25)) return false;
 
   constexpr int64_t kTypicalRows = 256;
-  constexpr int kTilingsWorthTiming = 10;
+  constexpr int kTilingsWorthTiming = 16;
   const Tiling tiling =
       rank_tilings(shape->rows.is_known() ? shape->rows.value() : kTypicalRows, columns, steps, multiprocessors)
           .at(draft.variant);

@@ -12,8 +12,9 @@ namespace proa::gpu {
 //   AWAIT_INPUTS()                comes before a kernel touches the arena, as it may start early
 //   PREFETCH(name, bytes)         a hint that these weights will soon be read
 //   SYNC()                        a barrier for the block
-//   ALL_REDUCE(combine, x)        gives every thread the float x combined across the block, using `SHARED
-//   partial[THREADS]` FLOAT_BITS(bits), i64, u64    a float by its bits, and the 64-bit integers
+//   ALL_REDUCE(combine, x)        gives every thread the float x combined across the block, through `partial`,
+//                                 a SHARED array of THREADS
+//   FLOAT_BITS(bits), i64, u64    a float by its bits, and the 64-bit integers
 //
 // This text follows a device's definitions.
 inline constexpr std::string_view kCommonSource = R"(

@@ -126,6 +126,7 @@ void Draft::define_fault() {
 void Draft::launch(std::string_view name, int threads, std::array<Dim, 3> blocks, std::string_view body,
                    std::string_view helpers) {
   add_buffer(type_name(output().dtype()), "y", {Parameter::Kind::operand, std::ssize(inputs_)});
+  define("IS_INDEPENDENT", integer({Parameter::Kind::is_independent}));
   define_size("RESIDENT_BLOCKS", resident_blocks);
   function_.name = fmt::format("proa_{}", name);
   function_.threads = threads;
