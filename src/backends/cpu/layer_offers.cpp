@@ -29,11 +29,12 @@ bool can_be_chained(const LayerMatch& layer) {
 // Whether a layer's output, of this many bytes and rows, is worth keeping out of memory.
 using Gains = bool (*)(int64_t bytes, int64_t rows, int threads);
 
-// Among threads, a chain also saves hand-overs and traffic between their caches, if each has enough rows.
 bool likely_gains(int64_t bytes, int64_t rows, int threads) {
   constexpr int64_t kLeastRows = 12;
-  return (bytes >= 320 << 10U && rows >= kLeastRows) ||
-         (threads > 1 && bytes >= 16 << 10U && rows >= kLeastRows * threads);
+  if (bytes >= 320 << 10U) return rows >= kLeastRows;
+  // Among threads, a chain also saves hand-overs and traffic between their caches. Each thread that shares it does the
+  // rows at its borders again, and few share a small one.
+  return threads > 1 && bytes >= 16 << 10U && rows >= kLeastRows * (bytes <= 64 << 10U ? 2 : threads);
 }
 
 bool possibly_gains(int64_t bytes, int64_t rows, int threads) {
