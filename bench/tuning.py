@@ -56,11 +56,17 @@ def main() -> None:
     alone = arguments.backends.split(",") if "," in arguments.backends else []
     columns = [*(f"{name} ms" for name in (*alone, "default", "tuned")), "Prediction", "Tuning s", "Steps' time"]
     print("| Model |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 1) + "|")
-    index = {name: specs for name, specs in read_index(arguments.folder).items() if any(part in name for part in arguments.only)}
+    index = {
+        name: specs
+        for name, specs in read_index(arguments.folder).items()
+        if any(part in name for part in arguments.only)
+    }
     results = [measure(arguments.folder / name, specs, arguments) for name, specs in index.items()]
     for rival in (*alone, "default"):
         gains = [times[rival] / times["tuned"] for times in results]
-        print(f"Tuned against {rival}: {statistics.geometric_mean(gains):.2f}x, from {min(gains):.2f} to {max(gains):.2f}")
+        print(
+            f"Tuned against {rival}: {statistics.geometric_mean(gains):.2f}x, from {min(gains):.2f} to {max(gains):.2f}"
+        )
 
 
 if __name__ == "__main__":

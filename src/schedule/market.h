@@ -39,7 +39,8 @@ struct Market {
 bool is_control(const Node& node);
 inline bool needs_kernel(const Node& node) { return !is_view(node.op) && !is_control(node); }
 
-// Values for all of a module's symbols: those `known`, and elsewhere 1 for a batch, 256 for an image's side and 128 for any other size.
+// Values for all of a module's symbols: those `known`, and elsewhere 1 for a batch, 256 for an image's side and 128 for
+// any other size.
 BoundSizes typical_sizes(const Module& module, std::span<const int64_t> known = {});
 
 }  // namespace proa

@@ -10,7 +10,7 @@ struct Step;
 struct Schedule {
   const Graph* graph = nullptr;
   int graph_number = 0;
-  std::vector<Step> steps;  // in running order
+  std::vector<Step> steps;        // in running order
   std::optional<double> overlap;  // as Placement has it
 };
 

@@ -167,7 +167,9 @@ def test_nnpackage_as_folder_and_zip(tmp_path):
 
 
 def test_a_package_pickles_whole_and_cannot_name_a_back_end(tmp_path):
-    entries = package({"configs": ["config.cfg"]}, first=write(scaled(2.0))) | {"metadata/config.cfg": b"BACKENDS=/none.so"}
+    entries = package({"configs": ["config.cfg"]}, first=write(scaled(2.0))) | {
+        "metadata/config.cfg": b"BACKENDS=/none.so"
+    }
     model = proa.load(unpack(entries, tmp_path / "package"))
     shutil.rmtree(tmp_path / "package")
     copy = pickle.loads(pickle.dumps(model))

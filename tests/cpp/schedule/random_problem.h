@@ -17,7 +17,8 @@ class RandomProblem {
     int reach;  // how far back a node may read
   };
 
-  RandomProblem(uint32_t seed, Form form) : random_(seed), inputs_(form.nodes), readers_(form.nodes + 1), options_(form.nodes) {
+  RandomProblem(uint32_t seed, Form form)
+      : random_(seed), inputs_(form.nodes), readers_(form.nodes + 1), options_(form.nodes) {
     problem = {.node_count = form.nodes, .cores = 2};
     for (int place = 1; place < form.places; ++place) problem.places.push_back({cost(), random_() % 4 == 0});
     for (int datum = 0; datum <= form.nodes; ++datum) {

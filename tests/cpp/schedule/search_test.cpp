@@ -46,7 +46,8 @@ TEST(Search, IsOptimalOnChains) {
 
 TEST(Search, IsWithinATenthOfTheBestOnBranchingGraphs) {
   for (uint32_t seed = 0; seed < 100; ++seed) {
-    const RandomProblem graph(seed, {.nodes = seed % 2 == 0 ? 9 : 7, .places = 2 + static_cast<int>(seed % 2), .reach = 5});
+    const RandomProblem graph(seed,
+                              {.nodes = seed % 2 == 0 ? 9 : 7, .places = 2 + static_cast<int>(seed % 2), .reach = 5});
     const Forecast best = search_all(graph.problem, 0, {}, {});
     const Solution in_turn = solve_in_turn(graph.problem);
     const Solution overlapping = improve_overlap(graph.problem, in_turn);
