@@ -113,6 +113,7 @@ void optimize(Module& module, const PinOf& pin_of) {
                 {simplify_rules(), activation_rules(), normalization_rules(), softmax_rules(), attention_rules()});
     apply_rules(module, graph, pin_of, {simplify_rules(), half_float_rules(), layout_rules(), product_rules()});
     apply_rules(module, graph, pin_of, {quantized_rules(), transposed_rules(), product_rules(), normalization_rules()});
+    apply_rules(module, graph, pin_of, {window_rules()});
   });
 }
 

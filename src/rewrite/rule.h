@@ -19,6 +19,7 @@ std::span<const Rule> half_float_rules();
 std::span<const Rule> layout_rules();
 std::span<const Rule> product_rules();
 std::span<const Rule> transposed_rules();
+std::span<const Rule> window_rules();
 std::span<const Rule> attention_rules();
 std::span<const Rule> quantized_rules();
 std::span<const Rule> copy_rules();

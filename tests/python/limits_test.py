@@ -109,7 +109,8 @@ for count in 1 << 39, 1 << 28, 5:
 
 def test_a_loop_cannot_gather_without_end():
     model = parse("""g (float[1000] x) => (float[] y) {
-        y = Loop("", "") <body = b (int64 i, bool go) => (bool on, float[1000] one) { on = Identity(go)  one = Neg(x) }> }""")
+        y = Loop("", "") <body = b (int64 i, bool go) => (bool on, float[1000] one) {
+            on = Identity(go)  one = Neg(x) }> }""")
     with pytest.raises(proa.OutOfMemoryError, match="what a loop gathers"):
         load(model, limits={"memory": "10M"}).run({"x": np.zeros(1000, np.float32)})
 

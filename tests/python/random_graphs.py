@@ -36,7 +36,9 @@ class Graph:
     def __init__(self, seeds):
         self.nodes, self.constants, self.types, self.inputs, self.feed, self.values = [], {}, {}, [], {}, []
         self.reseed(seeds[0])
-        self.add_input([self.pick(1, 1, 2, 3)] + [self.pick(*SIZES) for _ in range(self.pick(1, 2, 2, 3, 3, 3))])
+        axes = self.pick(0, 1, 1, 2, 2, 2, 2, 3)
+        sides = SIZES if axes < 3 else SIZES[:7]
+        self.add_input([self.pick(1, 1, 2, 3), self.pick(*SIZES)] + [self.pick(*sides) for _ in range(axes)])
         for seed in seeds[1:]:
             self.reseed(seed)
             step, known = self.pick(*STEPS), len(self.nodes)
@@ -114,7 +116,7 @@ class Graph:
 
 
 def window(g, x, dilates=True):
-    need(len(x.shape) in (3, 4))
+    need(len(x.shape) >= 3)
     sizes = (
         [g.pick(1, 3, 3, 3, 2, 5, 7)] * (len(x.shape) - 2)
         if g.chance(0.7)

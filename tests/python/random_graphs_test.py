@@ -82,7 +82,8 @@ def describe_failure(number):
     small = [tensor for tensor in model.graph.initializer if tensor.name not in shapes]
     model.graph.ClearField("initializer")
     model.graph.initializer.extend(small)
-    return f"graph {number}, shrunk to {seeds}: {find_difference(seeds, number)}\n{onnx.printer.to_text(model.graph)}\n{shapes}"
+    text = onnx.printer.to_text(model.graph)
+    return f"graph {number}, shrunk to {seeds}: {find_difference(seeds, number)}\n{text}\n{shapes}"
 
 
 @pytest.mark.parametrize("first", range(FIRST, END, BATCH))
