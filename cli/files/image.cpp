@@ -52,6 +52,15 @@ void check_bitmap_is_whole(std::string_view bmp) {
   }
 }
 
+// stb would take memory for whatever length a chunk claims.
+void check_png_is_whole(std::string_view png) {
+  constexpr size_t signature_bytes = 8, frame_bytes = 12;
+  for (size_t at = signature_bytes; at + 8 <= png.size() && png.substr(at + 4, 4) != "IEND";) {
+    at += frame_bytes + number_at(png, at, 4, true);
+    if (at > png.size()) refuse("the PNG file is cut short");
+  }
+}
+
 Image upright(const stbi_uc* stored, int height, int width, int channels, int orientation) {
   const bool transpose = orientation >= 5 && orientation <= 8;
   const bool flip_x = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
@@ -101,7 +110,13 @@ bool is_image(std::string_view content) {
 Image decode_image(std::string_view content, int channels) {
   if (content.size() > INT_MAX) refuse("the image is larger than 2 GB");
   if (content.starts_with("BM")) check_bitmap_is_whole(content);
+  if (content.starts_with("\x89PNG")) check_png_is_whole(content);
   int height = 0, width = 0, stored_channels = 0;
+  constexpr double most_pixels = 1 << 27;
+  stbi_info_from_memory(reinterpret_cast<const stbi_uc*>(content.data()), int(content.size()), &width, &height,
+                        &stored_channels);
+  if (std::abs(double(width) * height) > most_pixels)
+    refuse("expected at most 2^27 pixels, got {} by {}", width, height);
   const Handle<stbi_uc, stbi_image_free> pixels(stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(content.data()),
                                                                       int(content.size()), &width, &height,
                                                                       &stored_channels, channels));

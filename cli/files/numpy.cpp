@@ -51,13 +51,16 @@ void copy_from_fortran_order(std::string_view from, size_t item_bytes, Array& to
   }
 }
 
-std::string read_entry(zip_t* archive, zip_uint64_t index) {
+// `room` is what the entries may still unzip to.
+std::string read_entry(zip_t* archive, zip_uint64_t index, size_t& room) {
   const Handle<zip_file_t, zip_fclose> entry(zip_fopen_index(archive, index, 0));
   if (!entry) refuse("the .npz archive is damaged: {}", zip_strerror(archive));
   std::string content;
   std::array<char, 1 << 16> block;
   while (const zip_int64_t count = zip_fread(entry.get(), block.data(), block.size())) {
     if (count < 0) refuse("the .npz archive is damaged: {}", zip_file_strerror(entry.get()));
+    if (size_t(count) > room) refuse("the .npz archive grows by more than 4 GiB; save it without compression");
+    room -= count;
     content.append(block.data(), count);
   }
   return content;
@@ -96,10 +99,11 @@ NamedArrays decode_npz(std::string_view content) {
     refuse("the .npz archive is damaged or cut short");
   }
   NamedArrays arrays;
+  size_t room = content.size() + (size_t{4} << 30);
   for (zip_uint64_t index = 0; const char* entry = zip_get_name(archive.get(), index, 0); ++index) {
     const std::string_view name = entry;
     if (!name.ends_with(".npy")) refuse("the archive holds {}; expected only .npy files", quote(name));
-    arrays.emplace_back(name.substr(0, name.size() - 4), decode_npy(read_entry(archive.get(), index)));
+    arrays.emplace_back(name.substr(0, name.size() - 4), decode_npy(read_entry(archive.get(), index, room)));
   }
   return arrays;
 }

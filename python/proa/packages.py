@@ -85,4 +85,4 @@ class _Origin:
 
     def package(self) -> Package:
         files = {name: file if isinstance(file, bytes) else file.read() for name, file in self._files.items()}
-        return Package(self._model, files, self._timings and self._timings.read(), self._options)
+        return Package(self._model, files, self._timings.read() if self._timings else None, self._options)

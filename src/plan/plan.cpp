@@ -1,7 +1,6 @@
 #include "plan/plan.h"
 
 #include "backend/arena_layout.h"
-#include "ir/effort.h"
 
 namespace proa {
 namespace {
@@ -16,16 +15,6 @@ int64_t element_count(const Value* value, const BoundSizes& sizes) {
 
 size_t bytes_of(const Value* value, const BoundSizes& sizes) {
   return byte_size(value->dtype(), element_count(value, sizes));
-}
-
-float estimate(const Step& step, const BoundSizes& sizes) {
-  constexpr float kNanosecondsPerCall = 50;
-  constexpr float kMacsPerNanosecond = 64;
-  constexpr float kBytesPerNanosecond = 32;
-  float cost = kNanosecondsPerCall;
-  for (const Node* node : step.nodes) cost += static_cast<float>(count_macs(*node, sizes)) / kMacsPerNanosecond;
-  for (const Value* output : step.outputs()) cost += static_cast<float>(bytes_of(output, sizes)) / kBytesPerNanosecond;
-  return cost;
 }
 
 void check(const Requirement& requirement, const BoundSizes& sizes) {
@@ -77,7 +66,7 @@ Plan::Plan(const Module& module, const Segment& bound, std::span<const int64_t> 
       module.budget.limits.check_memory(returned_bytes + (concurrent ? concurrent->bytes() : arena.bytes()), "a run");
       const auto& call = calls.emplace_back(has_work ? step->kernel->bind(sizes, threads) : nullptr);
       if (call) scratch_bytes = std::max(scratch_bytes, align_up(call->scratch_bytes));
-      if (concurrent) costs.push_back(estimate(*step, sizes));
+      if (concurrent) costs.push_back(static_cast<float>(step->backend->estimate(step->nodes, sizes, 1)));
     }
     origin = -1;
     handed_shapes.reserve(bound.handed_values.size());

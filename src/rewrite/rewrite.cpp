@@ -40,7 +40,8 @@ void replace(Graph& graph, Node& node, Value* replacement, int first_new_node) {
 // Whether the new nodes, which stand just before `node`, do the work of nodes that are pinned apart.
 bool merges_pins(const Graph& graph, const Node& node, int first_new_node, const PinOf& pin_of) {
   std::set<const Value*> seen;
-  for (auto made = node.position; made != graph.nodes.begin() && (--made)->id >= first_new_node;) {
+  for (auto made = std::reverse_iterator(node.position); made != graph.nodes.rend() && made->id >= first_new_node;
+       ++made) {
     seen.insert(made->inputs.begin(), made->inputs.end());
   }
   if (seen.empty()) return false;

@@ -8,7 +8,9 @@ namespace proa {
 namespace {
 
 // Each slice of a volume [batch, depth, height, width, channels] becomes an image.
-Value* as_images(Builder& b, Value* x) { return reshape(b, x, {x->dim(0) * x->dim(1), x->dim(2), x->dim(3), x->dim(4)}); }
+Value* as_images(Builder& b, Value* x) {
+  return reshape(b, x, {x->dim(0) * x->dim(1), x->dim(2), x->dim(3), x->dim(4)});
+}
 
 // The taps along the depth become more channels of one convolution over images.
 Value* flatten_convolution(Builder& b, Node& node) {
@@ -31,7 +33,8 @@ Value* flatten_convolution(Builder& b, Node& node) {
   const Dim merged = channels * deep.size;
   x = reshape(b, concat(b, taps, 5), {x->dim(0), node.output()->dim(1), x->dim(2), x->dim(3), merged * conv->groups});
   weights = reshape(b, move_axis(b, weights, 1, 3), {weights->dim(0), weights->dim(2), weights->dim(3), merged});
-  return b.emit(Conv{{conv->window[1], conv->window[2]}, conv->groups, {0, -1}}, {as_images(b, x), weights, node.input(kBias)});
+  return b.emit(Conv{{conv->window[1], conv->window[2]}, conv->groups, {0, -1}},
+                {as_images(b, x), weights, node.input(kBias)});
 }
 
 // Over images first, and then along the depth.
@@ -53,7 +56,8 @@ bool only_moves(const Node& node) {
 // An activation goes before any movement that parts it from a convolution, whose kernel then applies it.
 Value* hoist_activation(Builder& b, Node& node) {
   constexpr int kFurthest = 6;
-  if (node.op.as<Map>() == nullptr || node.inputs.size() != 1 || node.inputs[0]->type != node.output()->type) return nullptr;
+  if (node.op.as<Map>() == nullptr || node.inputs.size() != 1 || node.inputs[0]->type != node.output()->type)
+    return nullptr;
   const Value* source = node.inputs[0];
   for (int moves = 0; moves <= kFurthest && source->producer != nullptr && source->sole_user() != nullptr; ++moves) {
     const Node& mover = *node.inputs[0]->producer;
@@ -74,8 +78,9 @@ Value* split_over_concat(Builder& b, Node& node) {
   const Values& parts = x->producer->inputs;
   const auto is_wide = [](const Value* part) { return part->dim(-1).is_known() && part->dim(-1).value() >= 16; };
   const auto is_single = [](const WindowAxis& axis) { return axis.size == 1 && axis.stride == 1; };
-  if (conv->groups != 1 || x->dtype() != DType::f32 || !weights->is_constant() || !std::ranges::all_of(parts, is_wide) ||
-      !std::ranges::all_of(conv->window, is_single) || less(x->dim(-1), node.output()->dim(-1)) != 0)
+  if (conv->groups != 1 || x->dtype() != DType::f32 || !weights->is_constant() ||
+      !std::ranges::all_of(parts, is_wide) || !std::ranges::all_of(conv->window, is_single) ||
+      less(x->dim(-1), node.output()->dim(-1)) != 0)
     return nullptr;
   const Values halves = split(b, weights, conv->filter.input_axis, {parts[0]->dim(-1), parts[1]->dim(-1)});
   Value* first = b.emit(*conv, {parts[0], halves[0], node.input(kBias)});

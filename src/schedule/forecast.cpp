@@ -2,6 +2,7 @@
 // beside the host's steps.
 
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "schedule/problem.h"
@@ -65,9 +66,9 @@ std::vector<int> by_urgency(const std::vector<Job>& jobs) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](int job) { return jobs[job].run; });
   std::vector<double> ahead(jobs.size());
-  for (auto job = order.rbegin(); job != order.rend(); ++job) {
-    ahead[*job] += std::max(jobs[*job].time, 0.0);
-    for (const int source : jobs[*job].sources) ahead[source] = std::max(ahead[source], ahead[*job]);
+  for (const int job : std::views::reverse(order)) {
+    ahead[job] += std::max(jobs[job].time, 0.0);
+    for (const int source : jobs[job].sources) ahead[source] = std::max(ahead[source], ahead[job]);
   }
   for (auto first = order.begin(); first != order.end();) {
     const auto end = std::find_if(first, order.end(), [&](int job) { return jobs[job].is_control; });

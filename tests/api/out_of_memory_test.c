@@ -1,7 +1,5 @@
 /* Makes each allocation of a load and a run fail in turn. Each time that must be an error, and leak nothing. */
-#define _GNU_SOURCE
 #include <errno.h>
-#include <malloc.h>
 #include <proa/proa.h>
 #include <stdio.h>
 

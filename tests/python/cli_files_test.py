@@ -182,3 +182,12 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     assert "y.npy" in command("run", "model", "-i", large, "-o", "out", status=1, preexec_fn=limit_file_size).stderr
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["y.npy"]
     assert_array_equal(np.load("out/y.npy"), old)
+
+
+@pytest.mark.parametrize(("at", "words"), [(16, "2^27 pixels"), (33, "cut short")])
+def test_a_png_that_claims_too_much_is_refused(at, words):
+    Image.fromarray(PIXELS).save("picture", "PNG")
+    with open("picture", "r+b") as file:
+        file.seek(at)
+        file.write(b"\0\0\x3f\0" * 2 if at == 16 else b"\x70")
+    assert words in complaint("run", save("model", identity_model("u1", [8, 8])), "-i", "picture")
