@@ -1,8 +1,7 @@
 #include "tune/tuner.h"
 
-#include <set>
-
 #include "schedule/by_cost.h"
+#include "tune/explorer.h"
 #include "tune/transfers.h"
 
 namespace proa {
@@ -14,11 +13,6 @@ struct SchedulerOf final : Scheduler {
   Placement place(const Market& market) override { return function(market); }
   Place function;
 };
-
-// Steps that have been in a plan, whether or not they ran.
-using Tried = std::set<std::tuple<std::string, Work::Kind, std::string>>;
-
-Tried::value_type name_of(const Work& work) { return {std::string(work.backend->name()), work.kind, work.shapes}; }
 
 void add_steps(const Schedule& schedule, SavedPlan& plan) {
   const auto add = [&](const Step& step) {
@@ -191,54 +185,14 @@ class Tuner {
       constexpr double kUsualPlans = 10;
       announce(first_done + (0.8 - first_done) / backends_left * plans / (plans + kUsualPlans),
                fmt::format("the offers of {}", best_->loaded.roster.named[backend]->name()));
-      const size_t tried_before = tried_.size();
+      const size_t tried_before = explorer_.tried_count();
       Loaded loaded =
-          load([&](const Market& market) { return most_untried(market, *market.roster.named[backend]); }, false);
-      if (tried_.size() == tried_before) return;
-      const Trial::Measured measured = loaded.trial.measure(kStepSeconds, known_, false);
-      // Steps that were timed in a plan of their like keep that time.
-      std::vector<StepTimer::Row> rows = measured.rows;
-      std::erase_if(rows, [&](const auto& row) { return known_.price(row.work[0]).basis == Price::Basis::measured; });
-      rescale(rows, measured.rows);
+          load([&](const Market& market) { return explorer_.place(market, *market.roster.named[backend]); }, false);
+      if (explorer_.tried_count() == tried_before) return;
+      const auto rows = new_rows(known_, loaded.trial.measure(kStepSeconds, known_, false).rows);
       record(rows, found_);
       record(rows, known_);
     }
-  }
-
-  // The machine's speed drifts. Steps that were timed before tell by how much.
-  void rescale(std::span<StepTimer::Row> fresh, std::span<const StepTimer::Row> all) const {
-    std::vector<double> drifts;
-    for (const StepTimer::Row& row : all) {
-      const Price before = known_.price(row.work[0]);
-      constexpr double kSteadyNs = 2000;
-      if (before.basis == Price::Basis::measured && row.ns > kSteadyNs) drifts.push_back(before.ns / row.ns);
-    }
-    constexpr size_t kFewestWitnesses = 5;
-    const double drift = drifts.size() >= kFewestWitnesses ? median(std::move(drifts)) : 1;
-    for (StepTimer::Row& row : fresh) row.ns *= drift;
-  }
-
-  Placement most_untried(const Market& market, const Backend& backend) {
-    const auto is_new = [&](const Work& work) {
-      return known_.price(work).basis != Price::Basis::measured && !tried_.contains(name_of(work));
-    };
-    // These dwarf any real time.
-    constexpr double kNew = -1e12;
-    constexpr double kUnusual = 1e9;
-    constexpr double kElsewhere = 1e14;
-    const auto pricing = [&](const Candidate& candidate) -> std::optional<Price> {
-      if (candidate.backend == &backend) {
-        return Price{is_new(Work::of(candidate.task(), market.sizes)) ? kNew : (candidate.is_usual ? 0 : kUnusual)};
-      }
-      const bool stands_in = candidate.is_usual && candidate.backend->device() == nullptr;
-      return stands_in ? std::optional(Price{kElsewhere * static_cast<double>(candidate.offer.nodes.size())})
-                       : std::nullopt;
-    };
-    Placement placement = place_by_cost(market, Market::Breadth::all, pricing, 0);
-    for (const Choice& choice : placement.choices) {
-      if (const Work work = Work::of(choice.candidate.task(), market.sizes); is_new(work)) tried_.insert(name_of(work));
-    }
-    return placement;
   }
 
   // Tries the other executor, on the best plan and on one made for it.
@@ -284,7 +238,7 @@ class Tuner {
   int64_t begin_ns_ = now_ns();
   double done_ = 0;
   std::vector<int64_t> symbols_;
-  Tried tried_;
+  Explorer explorer_;
   std::vector<decltype(SavedPlan::steps)> entered_;
   std::optional<Entrant> best_;
   Tuning tuning_;
