@@ -132,10 +132,10 @@ bench-profile: release $(if $(filter $(CLASSICS),$(MODELS)),classics) ## Check t
 bench-programs: release programs ## Time unchanged programs from PyPI on their own runtime and on proa.compat
 	PYTHONPATH=build/release/python $(PYTHON) -m bench.programs
 
-bench-tuning: release $(VENV)/has-bench ## Time tuned plans beside the default ones: MODELS=FOLDER
+bench-tuning: release $(if $(filter $(CLASSICS),$(MODELS)),classics) $(VENV)/has-bench ## Time tuned plans beside the default ones: MODELS=FOLDER
 	PYTHONPATH=build/release/python $(PYTHON) -m bench.tuning $(MODELS) $(ARGS)
 
-bench-scale: release $(VENV)/has-bench ## Time loading and scheduling graphs of up to 100,000 nodes
+bench-scale: test-packages release $(VENV)/has-bench ## Time loading and scheduling graphs of up to 100,000 nodes
 	PYTHONPATH=build/release/python $(PYTHON) -m bench.scale
 
 programs: $(VENV)/has-programs

@@ -7,9 +7,6 @@ from typing import NamedTuple
 import proa
 from bench.inputs import Array
 
-# The benchmark's programs are built beside the Python package.
-PROGRAMS = Path(proa.__file__).parents[2] / "bench"
-
 
 class Peak(NamedTuple):
     instruction: str

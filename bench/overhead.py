@@ -11,8 +11,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 import proa
-from bench.floor import PROGRAMS
 
+# The benchmark's programs are built beside the Python package.
+PROGRAMS = Path(proa.__file__).parents[2] / "bench"
 CHANNELS = 16
 
 

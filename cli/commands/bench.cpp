@@ -39,14 +39,15 @@ class BenchCommand : public Command {
     const std::vector<proa_tensor> inputs = feed.views();
 
     const Stopwatch starting;
-    Context context(model);
-    context.run(inputs);
+    std::vector<Context> contexts;
+    contexts.emplace_back(model).run(inputs);
     const double first_run_ms = starting.milliseconds();
-    context.run(inputs);
+    while (std::ssize(contexts) < clients_) contexts.emplace_back(model).run(inputs);
+    for (Context& context : contexts) context.run(inputs);
     const int64_t peak_bytes = peak_resident_bytes();  // before the list of times adds to it
 
     const Stopwatch serving;
-    const std::vector<double> times = sorted_times(context, inputs);
+    const std::vector<double> times = sorted_times(contexts, inputs);
     const double runs_per_second = 1000 * double(times.size()) / serving.milliseconds();
     report_.add(feed.table(model));
     report_.add("load_ms", load_ms);
@@ -63,15 +64,12 @@ class BenchCommand : public Command {
   }
 
  private:
-  std::vector<double> sorted_times(Context& first, std::span<const proa_tensor> inputs) const {
-    std::vector<std::future<std::vector<double>>> others(clients_ - 1);
-    for (auto& other : others) {
-      other = std::async(std::launch::async, [&] {
-        Context context(first.model());
-        return client_times(context, inputs);
-      });
+  std::vector<double> sorted_times(std::span<Context> contexts, std::span<const proa_tensor> inputs) const {
+    std::vector<std::future<std::vector<double>>> others;
+    for (Context& context : contexts.subspan(1)) {
+      others.push_back(std::async(std::launch::async, [&] { return client_times(context, inputs); }));
     }
-    std::vector<double> times = client_times(first, inputs);
+    std::vector<double> times = client_times(contexts[0], inputs);
     for (auto& other : others) std::ranges::copy(other.get(), std::back_inserter(times));
     std::ranges::sort(times);
     return times;

@@ -32,12 +32,19 @@ Table table_of(std::string key, const Findings& findings) {
 }
 
 // An .npz archive, or a folder that `proa run -o` wrote.
-NamedArrays read_saved(const std::filesystem::path& path, const Tensors& tensors) {
+NamedArrays read_saved(const std::filesystem::path& path, const Model& model, const Tensors& tensors) {
   if (!std::filesystem::is_directory(path)) return decode_npz(read_file(path));
-  NamedArrays arrays;
+  // Names that clash are numbered in order, so the outputs come first, as they did when they were written.
+  std::vector<std::string> names;
+  for (const proa_port& output : model.outputs()) names.emplace_back(output.name);
+  const auto output_count = std::ssize(names);
   for (const proa_tensor_info& tensor : tensors) {
-    const std::filesystem::path file = path / file_names({tensor.name}, ".npy")[0];
-    if (std::filesystem::exists(file)) arrays.emplace_back(tensor.name, decode_npy(read_file(file)));
+    if (std::count(names.begin(), names.begin() + output_count, tensor.name) == 0) names.emplace_back(tensor.name);
+  }
+  const std::vector<std::string> files = file_names(names, ".npy");
+  NamedArrays arrays;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (std::filesystem::exists(path / files[i])) arrays.emplace_back(names[i], decode_npy(read_file(path / files[i])));
   }
   return arrays;
 }
@@ -83,7 +90,7 @@ class CompareCommand : public Command {
  private:
   // Settles the inputs, and gets the other side's tensors.
   void prepare(const Model& model, const Tensors& tensors) {
-    if (!saved_.empty()) saved_arrays_ = read_saved(saved_, tensors);
+    if (!saved_.empty()) saved_arrays_ = read_saved(saved_, model, tensors);
     feed_ = inputs_.read(model);
     const std::vector<proa_port> ports = model.inputs();
     for (const auto& [name, array] : saved_arrays_) {

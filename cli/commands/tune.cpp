@@ -22,7 +22,8 @@ class TuneCommand : public Command {
   TuneCommand()
       : Command("tune", "Time every way to run a model, and save the fastest; inputs that are not given are made up") {
     flags.insert(flags.end(),
-                 {{"-o,--output", "FILE", "The timings file to add to (default: NAME.timings.json)", &output_},
+                 {{"-o,--output", "FILE",
+                   "The timings file to add to (default: that of --timings, or NAME.timings.json)", &output_},
                   {"--budget", "S", "About how many seconds it may take (default: 30)", &budget_}});
   }
 

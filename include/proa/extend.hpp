@@ -24,6 +24,8 @@ inline proa_error* catching(const auto& work) noexcept {
     return proa_error_create(error.status(), error.what());
   } catch (const std::exception& error) {
     return proa_error_create(PROA_INVALID_ARGUMENT, error.what());
+  } catch (...) {
+    return proa_error_create(PROA_INVALID_ARGUMENT, "an unknown exception");
   }
 }
 

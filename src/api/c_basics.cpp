@@ -48,7 +48,8 @@ void proa_free(void* data) { std::free(data); }
 
 proa_error* proa_tensor_from_onnx(const void* data, size_t bytes, proa_tensor* tensor) {
   return guarded([&] {
-    const Tensor decoded = import_onnx_tensor({static_cast<const std::byte*>(data), bytes});
+    const Tensor decoded =
+        import_onnx_tensor({static_cast<const std::byte*>(bytes > 0 ? required(data, "data") : data), bytes});
     required(tensor, "tensor");
     *tensor = {allocate_aligned(decoded.byte_size()),
                decoded.byte_size(),

@@ -11,7 +11,7 @@ using namespace proa;
 
 namespace {
 
-// Idle working memory beyond this, or beyond one context, is given back.
+// One idle context is always kept, and more up to this.
 constexpr size_t kIdleBudgetBytes = size_t{512} << 20U;
 
 bool is_aligned(const void* data, DType dtype) {
@@ -79,17 +79,21 @@ void check_output_buffers(const Module& module, std::span<const proa_tensor> inp
   }
 }
 
-// Asks the caller now and then. The clock is read seldom, since many steps take less time than that.
+// Asks the caller now and then. While steps are quick the clock is read seldom, since many take less time than that.
 class PollingInterrupt final : public Interrupt {
  public:
   explicit PollingInterrupt(const proa_interrupt* asked) : asked_(asked) {}
   Interrupt* get() { return asked_ != nullptr && asked_->should_stop != nullptr ? this : nullptr; }
 
   void check() override {
-    constexpr uint32_t kChecksPerReading = 32;
+    constexpr int kMostChecksPerReading = 32;
+    constexpr int64_t kQuickNs = 1'000'000;
     constexpr int64_t kPeriodNs = 50'000'000;
-    if (++checks_ % kChecksPerReading != 0) return;
+    if (++checks_ < checks_per_reading_) return;
     const int64_t now = now_ns();
+    const bool is_quick = now - std::exchange(read_ns_, now) < kQuickNs;
+    checks_per_reading_ = is_quick ? std::min(8 * checks_per_reading_, kMostChecksPerReading) : 1;
+    checks_ = 0;
     if (now < due_ns_) return;
     const FloatMode exact(FloatMode::kExact);
     if (std::exchange(due_ns_, now + kPeriodNs) != 0 && asked_->should_stop(asked_->user) != 0) {
@@ -99,7 +103,9 @@ class PollingInterrupt final : public Interrupt {
 
  private:
   const proa_interrupt* asked_;
-  uint32_t checks_ = 0;
+  int checks_ = 0;
+  int checks_per_reading_ = 1;
+  int64_t read_ns_ = 0;
   int64_t due_ns_ = 0;
 };
 

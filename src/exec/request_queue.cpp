@@ -65,17 +65,29 @@ class RequestQueue {
     start_threads(terms.timeout_seconds > 0);
 
     request.times_.queued = now_ns();
-    Account& account = accounts_[terms.admission];
-    request.in_account_ = account.unsettled.insert(account.unsettled.end(), request.shared_from_this());
-    ++account.waiting[level].count;
-    account.waiting[level].bytes += terms.bytes;
+    // All that can run out of memory comes before anything is queued.
+    std::list account_entry = {request.shared_from_this()};
+    std::list strand_entry = {&request};
+    decltype(deadlines_) deadline;
+    decltype(strands_) new_strand;
     if (terms.timeout_seconds > 0) {
       request.deadline_ = request.times_.queued + as_duration(terms.timeout_seconds).count();
-      if (deadlines_.emplace(request.deadline_, &request).first == deadlines_.begin()) sooner_deadline_.notify_one();
+      deadline.emplace(request.deadline_, &request);
     }
+    if (terms.strand != nullptr) new_strand.try_emplace(terms.strand);
+    Account& account = accounts_[terms.admission];
+
+    request.in_account_ = account_entry.begin();
+    account.unsettled.splice(account.unsettled.end(), account_entry);
+    ++account.waiting[level].count;
+    account.waiting[level].bytes += terms.bytes;
+    deadlines_.merge(deadline);
+    if (terms.timeout_seconds > 0 && deadlines_.begin()->second == &request) sooner_deadline_.notify_one();
     if (terms.strand != nullptr) {
-      std::list<Request*>& strand = strands_[terms.strand];
-      request.in_strand_ = strand.insert(strand.end(), &request);
+      strands_.merge(new_strand);
+      std::list<Request*>& strand = strands_.at(terms.strand);
+      request.in_strand_ = strand_entry.begin();
+      strand.splice(strand.end(), strand_entry);
       if (strand.size() > 1) return;
     }
     make_ready(request);
@@ -124,7 +136,8 @@ class RequestQueue {
 
   void make_ready(Request& request) {
     std::list<Request*>& ready = ready_[static_cast<size_t>(request.terms_.priority)];
-    request.in_ready_ = ready.insert(ready.end(), &request);
+    request.in_ready_ = request.ready_entry_.begin();
+    ready.splice(ready.end(), request.ready_entry_);
     request.stage_ = Request::Stage::ready;
     work_.notify_one();
   }

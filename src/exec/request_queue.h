@@ -75,6 +75,7 @@ class Request : public Interrupt, public std::enable_shared_from_this<Request> {
   mutable std::condition_variable settled_;
   std::list<std::shared_ptr<Request>>::iterator in_account_;
   std::list<Request*>::iterator in_ready_;
+  std::list<Request*> ready_entry_ = {this};  // made beforehand, so that becoming ready cannot fail
   std::list<Request*>::iterator in_strand_;
 };
 

@@ -56,7 +56,7 @@ constexpr auto kMarks = std::to_array<Mark>({
 
 std::string_view describe_text(std::string_view head) {
   if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);
-  const auto is_text = [](char c) { return (c >= ' ' && c != '\x7f') || c == '\t' || c == '\n' || c == '\r'; };
+  const auto is_text = [](unsigned char c) { return (c >= ' ' && c != '\x7f') || c == '\t' || c == '\n' || c == '\r'; };
   if (!std::ranges::all_of(head, is_text)) return "";
   std::string lower(head.substr(std::min(head.find_first_not_of(" \t\r\n"), head.size())));
   for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;

@@ -31,7 +31,6 @@ Value* crop(Builder& b, Value* x, SymShape& before, SymShape& after) {
   return slice(b, x, std::move(axes));
 }
 
-// The source index of each element of a padded axis, for padding of any width.
 // What the `count` positions from `first` on stand for, outside an axis of `size`.
 Value* border_indices(Builder& b, Dim size, Dim first, Dim count, BorderMode mode) {
   const auto with = [&](MapOp op, Value* x, Dim operand) { return map(b, op, {x, size_scalar(b, operand)}); };

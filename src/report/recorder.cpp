@@ -69,6 +69,7 @@ void Recorder::end_step(const StepEvent& event) {
     describe(profile_.rows[row], event);
     return;
   }
+  if (profile_.rows[row].calls == 0) describe(profile_.rows[row], event);  // in a branch that is new
   const int64_t duration_ns = event.end_ns - event.begin_ns;
   if (!open_.empty()) open_.back().inner_ns += duration_ns;
   const int64_t own_ns = std::max<int64_t>(duration_ns - inner_ns, 0);

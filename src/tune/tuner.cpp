@@ -135,7 +135,7 @@ class Tuner {
 
   bool note(const std::string& name, bool dataflow, double share) {
     // What dataflow gains is the first to go when the cores are busy or far apart.
-    const double clear_gain = dataflow ? 0.9 : 0.99;
+    const double clear_gain = dataflow && !tuning_.plans[tuning_.fastest].dataflow ? 0.9 : 0.99;
     tuning_.plans.push_back({name, dataflow, share * tuning_.plans[tuning_.fastest].ns});
     if (share < clear_gain) tuning_.fastest = tuning_.plans.size() - 1;
     return share < clear_gain;

@@ -91,3 +91,9 @@ def test_winograd_is_right_in_every_element_on_trained_weights(change):
     assert "winograd" in {node.kernel for node in fast.placement({"input": image})}
     for actual, expected in zip(fast.run({"input": image}).values(), plain.run({"input": image}).values(), strict=True):
         assert_operator_close(actual, expected)
+
+
+def test_a_norm_of_huge_values_does_not_overflow():
+    rows = floats(1, 37)
+    model, feed = one_node("LayerNormalization", [rows * np.float32([[1e30], [1e20], [1e3]]), np.ones(37, np.float32)])
+    assert_operator_close(load(model).run(feed)["y0"], np.tile((rows - rows.mean()) / rows.std(), (3, 1)))

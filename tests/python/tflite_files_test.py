@@ -128,6 +128,7 @@ def test_errors_name_the_file_and_the_node(tmp_path):
         (b"", "is empty"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "Git LFS pointer"),
         (b"\xef\xbb\xbf\n\n<!DOCTYPE html>\n<html>", "HTML page"),
+        ("<html><title>a · b</title>".encode(), "HTML page"),
         (b'{"error": "not found"}', "JSON file"),
         (b"Entry not found", "text file"),
         (zipped({"archive/data.pkl": b""}), "PyTorch checkpoint"),

@@ -67,6 +67,7 @@ class CudaQueue final : public Queue, public DirectQueue {
   }
   void* allocate(size_t bytes) override {
     const InContext current(context_);
+    if (outputs_ == nullptr) fail(Status::unsupported, "this device has no memory pools; give buffers for the outputs");
     CUdeviceptr address = 0;
     check(cuMemAllocFromPoolAsync(&address, std::max<size_t>(bytes, 1), outputs_, stream_), "allocate an output");
     return std::bit_cast<void*>(address);

@@ -205,13 +205,22 @@ void norm(const Columns& columns, const NormParameters& given) {
     }
     const auto deviation = [&](int64_t i, const auto& lanes)
                                PROA_INLINE_LAMBDA { return lanes.load(input + i) - rough - fine; };
-    const Floats squares = line.fold(0, kAdd, [&](int64_t i, const auto& lanes) PROA_INLINE_LAMBDA {
-      const Floats value = deviation(i, lanes);
-      return value * value;
-    });
-    const Floats factor = splat(1.0F) / hn::Sqrt(hn::MulAdd(squares, share, splat(parameters.epsilon)));
+    const auto squares_in = [&](Floats unit) PROA_INLINE_LAMBDA {
+      return line.fold(0, kAdd, [&](int64_t i, const auto& lanes) PROA_INLINE_LAMBDA {
+        const Floats value = deviation(i, lanes) * unit;
+        return value * value;
+      });
+    };
+    Floats unit = splat(1.0F);
+    Floats squares = squares_in(unit);
+    // Where the squares overflow, a smaller unit gives the same result.
+    if (const auto overflows = squares == splat(__builtin_inff()); !hn::AllFalse(kFloats, overflows)) {
+      unit = hn::IfThenElse(overflows, splat(0x1p-80F), unit);
+      squares = squares_in(unit);
+    }
+    const Floats factor = splat(1.0F) / hn::Sqrt(hn::MulAdd(squares, share, splat(parameters.epsilon) * unit * unit));
     line.each([&](int64_t i, const auto& lanes, int64_t channel) PROA_INLINE_LAMBDA {
-      Floats value = deviation(i, lanes) * factor;
+      Floats value = deviation(i, lanes) * unit * factor;
       if (parameters.scale != nullptr) value *= lanes.load(parameters.scale + channel);
       if (parameters.bias != nullptr) value += lanes.load(parameters.bias + channel);
       lanes.store(value, output + i);

@@ -2,7 +2,6 @@
 
 #include "ir/ops/custom.h"
 
-#include "import/checked_bytes.h"
 #include "import/tflite/flex_map.h"
 #include "import/tflite/lowerings.h"
 #include "import/tflite/scope.h"
@@ -11,7 +10,6 @@ namespace proa::tflite {
 namespace {
 
 NamedAttributes read_options(Bytes options) {
-  if (options.empty()) return {};
   try {
     return FlexMap(options).attributes();
   } catch (const Error&) {
