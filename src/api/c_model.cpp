@@ -2,7 +2,6 @@
 
 #include "api/c_handles.h"
 #include "core/float_mode.h"
-#include "rewrite/feed_back.h"
 
 using namespace proa;
 

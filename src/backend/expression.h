@@ -29,7 +29,8 @@ inline constexpr size_t kMostFusedOperations = 24;
 // than it was: all the nodes have one shape.
 Expression fuse_maps(const Node& node, Available can_fuse);
 
-// What a product's kernel can do to its sums before it stores them: add a tensor, apply an activation, add a tensor.
+// What a product's kernel can do to its sums before it stores them: apply an activation, and add a tensor before or
+// after.
 struct Epilogue {
   std::vector<const Node*> nodes;
   const Value* residual = nullptr;  // of the product's shape

@@ -24,7 +24,8 @@ class BoundSizes {
   BoundSizes() = default;
   BoundSizes(const SizeTable& table, std::span<const int64_t> symbols);
 
-  // These throw Status::invalid_argument, saying why, for a size that has no value.
+  // These throw Status::invalid_argument, saying why, for a size that has no value, or SizeNotBound where a symbol has
+  // none yet.
   int64_t operator()(Dim dim) const;
   Shape operator()(const SymShape& dims) const;
 

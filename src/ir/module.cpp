@@ -4,6 +4,14 @@
 
 namespace proa {
 
+size_t find_port(const std::vector<Port>& ports, std::string_view name, std::string_view what) {
+  const auto found = std::ranges::find(ports, name, &Port::name);
+  if (found != ports.end()) return found - ports.begin();
+  std::vector<std::string> names;
+  for (const Port& port : ports) names.push_back(port.name);
+  throw Error(Status::invalid_argument, unknown_name_message(what, name, names));
+}
+
 int Module::add_origin(std::string name, std::string op) {
   const auto index = static_cast<int>(origins.size());
   if (index >= budget.limits.nodes) budget.add_nodes(index + 1);

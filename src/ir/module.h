@@ -32,6 +32,9 @@ struct Port {
   int32_t tensor_index = -1;  // in a TFLite subgraph
 };
 
+// Throws Status::invalid_argument, naming the nearest, for an unknown name. `what` is "input" or "output".
+size_t find_port(const std::vector<Port>& ports, std::string_view name, std::string_view what);
+
 // A tensor that a Context carries from one run to the next.
 struct State {
   Tensor initial;

@@ -79,6 +79,9 @@ concept Operator = requires(const T& op, Inference& inference, const Evaluation&
   op.reference(evaluation);
 };
 
+template <class T>
+concept Rearranging = T::rearranges;
+
 // Any operator, by value.
 class Op {
  public:
@@ -104,15 +107,14 @@ class Op {
     void (*reference)(const void*, const Evaluation&);
   };
   template <class T>
-  static constexpr Table kTable = {T::name, requires {T::rearranges;
-}, [](const void* op, Inference& inference) { return static_cast<const T*>(op)->infer(inference); },
-    [](const void* op, const Evaluation& evaluation) { static_cast<const T*>(op)->reference(evaluation); }
-};  // namespace proa
+  static constexpr Table kTable = {
+      T::name, Rearranging<T>,
+      [](const void* op, Inference& inference) { return static_cast<const T*>(op)->infer(inference); },
+      [](const void* op, const Evaluation& evaluation) { static_cast<const T*>(op)->reference(evaluation); }};
 
-const Table* table_;
-std::shared_ptr<const void> attributes_;
-}
-;
+  const Table* table_;
+  std::shared_ptr<const void> attributes_;
+};
 
 // An axis counted from either end, as an index in [0, rank). Throws where it is out of range.
 int normalize_axis(int64_t axis, int rank);

@@ -11,7 +11,7 @@ std::string escaped(std::string_view name);
 std::string shortened(std::string_view name, size_t width);
 size_t character_count(std::string_view text);
 
-// To about three digits: "0.0123 ms", "1.5 MB".
+// To about three digits: "12.3 µs", "1.50 MB".
 std::string digits(double value);
 std::string time_text(double ms);
 std::string bytes_text(size_t bytes);

@@ -12,7 +12,7 @@
 namespace proa {
 namespace {
 
-// A plain product that only one node reads.
+// A product without a bias or a transposed left operand.
 const MatMul* made_by_plain_product(const Value* value) {
   const auto* product = value->made_by<MatMul>();
   return product != nullptr && !product->transpose_a && value->producer->input(kBias) == nullptr ? product : nullptr;

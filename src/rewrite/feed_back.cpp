@@ -64,14 +64,6 @@ void put_tokens_first(Module& module, State& state, Value*& before, Value*& afte
 
 }  // namespace
 
-size_t find_port(const std::vector<Port>& ports, std::string_view name, std::string_view what) {
-  const auto found = std::ranges::find(ports, name, &Port::name);
-  if (found != ports.end()) return found - ports.begin();
-  std::vector<std::string> names;
-  for (const Port& port : ports) names.push_back(port.name);
-  throw Error(Status::invalid_argument, unknown_name_message(what, name, names));
-}
-
 void feed_back(Module& module, const std::map<std::string, std::string>& output_to_input) {
   Values& inputs = module.graph.inputs;
   Values outputs = module.graph.outputs();

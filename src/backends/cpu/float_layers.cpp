@@ -72,6 +72,15 @@ class DepthwiseLayer final : public Layer {
 
 }  // namespace
 
+Epilogue match_float_epilogue(const Node& product, Available available) {
+  return match_epilogue(product, available, [](MapOp op) {
+    constexpr std::array kActivations = {MapOp::clamp,        MapOp::prelu, MapOp::silu,      MapOp::sigmoid,
+                                         MapOp::tanh,         MapOp::gelu,  MapOp::gelu_tanh, MapOp::hard_swish,
+                                         MapOp::hard_sigmoid, MapOp::elu};
+    return std::ranges::count(kActivations, op) > 0;
+  });
+}
+
 void stage_floats(const Staging& staging, const Geometry& geometry, const Band& band, std::byte* target) {
   staging.stage(geometry, band, target, [&](const std::byte* from, std::byte* to, int64_t pixels) {
     std::copy_n(from, pixels * staging.pixel_bytes, to);

@@ -35,6 +35,8 @@ class GemmLayer final : public Layer {
   bool skips_zeros_ = false;
 };
 
+Epilogue match_float_epilogue(const Node& product, Available available);
+
 // Makes a layer that needs fewer multiplications, and falls back on an unfolded direct one.
 using FastConvolution = std::function<std::unique_ptr<Layer>(GemmLayer direct, WeightStore&)>;
 

@@ -128,15 +128,6 @@ float* pack_channels(const Value* vector, int64_t channels, WeightStore& store) 
   return packed;
 }
 
-Epilogue match_float_epilogue(const Node& product, Available available) {
-  return match_epilogue(product, available, [](MapOp op) {
-    constexpr std::array kActivations = {MapOp::clamp,        MapOp::prelu, MapOp::silu,      MapOp::sigmoid,
-                                         MapOp::tanh,         MapOp::gelu,  MapOp::gelu_tanh, MapOp::hard_swish,
-                                         MapOp::hard_sigmoid, MapOp::elu};
-    return std::ranges::count(kActivations, op) > 0;
-  });
-}
-
 Finish make_finish(const Epilogue& epilogue, const Value* bias, int64_t channels, WeightStore& store) {
   return {.bias = pack_channels(bias, channels, store),
           .residual_last = epilogue.residual_after_activation,

@@ -49,7 +49,6 @@ const float* pack_folded(const FloatKernels& kernels, const Filter& filter, int6
 // in whole vectors from any channel on.
 float* pack_channels(const Value* vector, int64_t channels, WeightStore& store);
 
-Epilogue match_float_epilogue(const Node& product, Available available);
 // Without the residual, which is only known when it runs.
 Finish make_finish(const Epilogue& epilogue, const Value* bias, int64_t channels, WeightStore& store);
 

@@ -6,7 +6,7 @@
 namespace proa::gpu {
 
 // A kernel's source in the making, with its parameters. Fixed sizes become literals and free ones parameters, so a new
-// shape compiles nothing. Nothing reaches the device until `compile`.
+// shape compiles nothing. Nothing reaches the device until `compile_for_device`.
 class Draft {
  public:
   using Pack = Tensor (*)(const Tensor& weights, const std::vector<int>& axes);

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "import/tflite/importer.h"
+#include "import/tflite/metadata.h"
 #include "import/tflite/ports.h"
 #include "import/tflite/quantization.h"
 

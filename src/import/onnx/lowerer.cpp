@@ -34,11 +34,7 @@ void bind_outputs(const Call& call, const Results& results) {
 }  // namespace
 
 Lowerer::Lowerer(Builder& root, const std::string& path, std::optional<uint64_t> seed)
-    : root_(root),
-      module_(root.module()),
-      external_(path, module_),
-
-      seed_(seed) {}
+    : root_(root), module_(root.module()), external_(path, module_), seed_(seed) {}
 
 Tensor Lowerer::decode(const StoredTensor& stored) { return decode_tensor(stored, &external_); }
 

@@ -12,10 +12,11 @@ Key key_of(const Mapping* mapping) { return {mapping->domain, mapping->op, mappi
 std::vector<const Mapping*> collect() {
   std::vector<const Mapping*> all;
   for (const Mappings table :
-       {attention_mappings(), control_mappings(), elementwise_mappings(), indexing_mappings(), linear_mappings(),
-        ngram_mappings(), normalization_mappings(), packed_mappings(), quantization_mappings(), random_mappings(),
-        recurrent_mappings(), reduction_mappings(), resize_mappings(), sampling_mappings(), sequence_mappings(),
-        shape_mappings(), signal_mappings(), transformer_mappings(), window_mappings()}) {
+       {attention_mappings(), control_mappings(),      elementwise_mappings(), indexing_mappings(),
+        linear_mappings(),    loss_mappings(),         ngram_mappings(),       normalization_mappings(),
+        packed_mappings(),    quantization_mappings(), random_mappings(),      recurrent_mappings(),
+        reduction_mappings(), resize_mappings(),       sampling_mappings(),    sequence_mappings(),
+        shape_mappings(),     signal_mappings(),       transformer_mappings(), window_mappings()}) {
     for (const Mapping& mapping : table) all.push_back(&mapping);
   }
   std::ranges::sort(all, {}, key_of);

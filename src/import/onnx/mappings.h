@@ -31,12 +31,13 @@ std::span<const Mapping* const> all_mappings();
 // Null where there is none.
 const Mapping* find_mapping(std::string_view domain, std::string_view op, int64_t opset);
 
-// One table for each file in ops/.
+// The tables at the ends of the files in ops/.
 Mappings attention_mappings();
 Mappings control_mappings();
 Mappings elementwise_mappings();
 Mappings indexing_mappings();
 Mappings linear_mappings();
+Mappings loss_mappings();
 Mappings ngram_mappings();
 Mappings normalization_mappings();
 Mappings packed_mappings();

@@ -3,7 +3,6 @@
 #include "core/text.h"
 #include "import/tflite/quantization.h"
 #include "import/tflite/scope.h"
-#include "import/zip_archive.h"
 
 namespace proa::tflite {
 namespace {
@@ -21,14 +20,6 @@ std::vector<int64_t> input_shape(const FileTensor& tensor, const std::string& na
     if (tensor.shape_signature[axis] < 0) shape[axis] = -1;
   }
   return shape;
-}
-
-// Values such as min_runtime_version are padded with zeros.
-Metadata text_or_bytes(std::string_view key, Bytes bytes) {
-  const std::string_view whole = as_text(bytes);
-  const std::string_view text = whole.substr(0, whole.find_last_not_of('\0') + 1);
-  const bool is_text = std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
-  return {std::string(key), std::string(is_text ? text : whole), is_text};
 }
 
 }  // namespace
@@ -75,22 +66,6 @@ void Ports::check_resized_names() const {
     if (input_names_.contains(name)) continue;
     const std::vector known(input_names_.begin(), input_names_.end());
     throw Error(Status::invalid_argument, unknown_name_message("input", name, known));
-  }
-}
-
-void add_metadata(Module& module, const File& file, Bytes bytes) {
-  if (!file.description.empty())
-    module.metadata.push_back(text_or_bytes("description", std::as_bytes(std::span(file.description))));
-  for (const auto& [key, value] : file.metadata) module.metadata.push_back(text_or_bytes(key, value));
-  if (!ZipArchive::ends(bytes)) return;
-  try {
-    ZipArchive appended(bytes, module.budget);
-    for (const std::string& name : appended.names()) {
-      module.metadata.push_back({name, std::string(as_text(appended.read(name))), false});
-    }
-  } catch (const Error& error) {
-    // The model runs without them, as it does elsewhere.
-    module.metadata.push_back({"unreadable appended files", error.what()});
   }
 }
 

@@ -32,7 +32,4 @@ class Ports {
   std::set<std::string> output_names_;
 };
 
-// The file's own entries, and the files of a zip archive appended to `bytes`.
-void add_metadata(Module& module, const File& file, Bytes bytes);
-
 }  // namespace proa::tflite

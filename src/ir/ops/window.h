@@ -11,7 +11,7 @@ struct WindowAxis {
   int64_t size = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
-  Dim before = 0;  // padding, never negative
+  Dim before = 0;  // padding; negative only for ConvTranspose
   Dim after = 0;
 
   int64_t span() const { return (size - 1) * dilation + 1; }

@@ -1,4 +1,5 @@
-// Windows that treat each channel on its own: depthwise convolution and pooling.
+// Windows that treat each channel on its own: depthwise convolution, pooling, and gathering a transposed convolution's
+// taps.
 
 #include <cmath>
 #include <limits>

@@ -73,7 +73,6 @@ template <class T>
 struct Whole {
   HWY_INLINE VecOf<T> load(const T* from) const { return PROA_ISA::load(from); }
   HWY_INLINE void store(VecOf<T> vector, T* to) const { PROA_ISA::store(vector, to); }
-  HWY_INLINE VecOf<T> or_else(VecOf<T> vector, VecOf<T> /*filler*/) const { return vector; }
 };
 
 // Loads and stores the first few lanes, touching no other memory. The other lanes load as zero.

@@ -21,7 +21,7 @@ Value* with_past(const Call& c, size_t input, size_t past) {
   return c.has(past) ? concat(c.b, {c.input(past, 4), x}, 2) : x;
 }
 
-// A mask that is too short hides the keys past its end.
+// From opset 24, a mask that is too short hides the keys past its end.
 void add_mask(const Call& c, ScoreBias& bias, Dim keys) {
   Value* mask = with_rank(c.b, c.input(kMask), 4);
   const bool is_bool = mask->dtype() == DType::boolean;

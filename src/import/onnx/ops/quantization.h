@@ -5,7 +5,8 @@
 
 namespace proa::onnx {
 
-// A quantized tensor. The scale and the zero point, which may be null, have one element or one for each channel.
+// A quantized tensor. The scale and the zero point, which may be null, have one element or one for each channel or
+// block.
 struct Quantized {
   Value* values;
   Value* scale;
