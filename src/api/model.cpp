@@ -45,6 +45,8 @@ Model::Model(std::unique_ptr<Module> module, const Options& options, LoadRecord 
   if (options.cut) cut_at_outputs(*module_);
   const PinOf pin_of = roster_.pins.empty() ? PinOf() : [&](const Node& node) { return roster_.pins.of(node); };
   if (options.rewrites) optimize(*module_, pin_of);
+  const auto has_device = [](const Backend* backend) { return backend->device() != nullptr; };
+  if (options.rewrites && std::ranges::any_of(roster_.named, has_device)) optimize_for_device(*module_, pin_of);
   lower_movement(*module_, pin_of);
   load_record_.end_phase("rewrite");
 

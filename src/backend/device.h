@@ -28,6 +28,8 @@ struct Parameter {
   Kind kind;
   Dim value = 0;
   DeviceHandle weights = nullptr;
+  bool prefers_halves =
+      false;  // an operand that the kernel would round to float16 anyway, or whose reading it waits for
 };
 
 // One start of a function, for any sizes.
@@ -36,6 +38,7 @@ struct LaunchPattern {
   std::array<Dim, 3> blocks;
   std::vector<Parameter> parameters;
 };
+// For any sizes, at most one of them has blocks.
 using DeviceKernel = std::vector<LaunchPattern>;
 
 struct ArenaOffset {
@@ -90,6 +93,8 @@ class Queue {
   virtual void run(const DeviceWork& work) = 0;
   // The same, one thing at a time. Gives the nanoseconds that the upload, each launch and the download took.
   virtual std::vector<int64_t> run_timed(const DeviceWork& work) = 0;
+  // Whether a kernel has met a result that float16 does not hold, since this was last asked.
+  virtual bool take_overflow() { return false; }
   virtual size_t held_bytes() const = 0;
   // Null unless the device has a cuda_index.
   virtual DirectQueue* direct() { return nullptr; }
@@ -110,6 +115,10 @@ class Device {
   virtual std::string description() const = 0;
   // Called once all of the model's kernels are made, so that they can be compiled side by side.
   virtual void finish_loading() = 0;
+  // Whether float32 values may lie in its memory as float16.
+  virtual bool stores_halves() const { return false; }
+  // The same function for parameters in float16: bit i stands for parameter i.
+  virtual DeviceHandle with_halves(DeviceHandle function, uint64_t parameters) = 0;
   virtual std::optional<int> cuda_index() const { return std::nullopt; }
   virtual void release(void* /*memory*/) const noexcept {}
   // The device outlives it.

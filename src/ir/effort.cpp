@@ -30,8 +30,8 @@ int64_t count_macs(const Node& node, const BoundSizes& sizes) {
   } else if (const auto* product = node.op.as<MatMul>()) {
     macs = count(node.output()) * size(node.inputs[kData]->dim(product->transpose_a ? -2 : -1));
   } else if (const auto* attention = node.op.as<Attention>()) {
-    const double keys = size(node.inputs[1]->dim(attention->heads_first[1] ? 2 : 1));
-    macs = rows(node.output()) * keys * (size(node.inputs[0]->dim(-1)) + size(node.inputs[2]->dim(-1)));
+    const SymShape keys = attention->view(1, node.inputs[1]->shape()).shape;
+    macs = rows(node.output()) * size(keys[2]) * (size(keys[3]) + size(node.output()->dim(-1)));
   } else if (node.op.as<Recurrent>() != nullptr) {
     macs = rows(node.inputs[Recurrent::kGates]) * count(node.inputs[Recurrent::kWeights]);
   }

@@ -1,5 +1,6 @@
-// Merges each tree of movement operators into one Copy.
+// Merges each tree of movement operators into one Copy, or into a reader that takes strides.
 
+#include "ir/ops/attention.h"
 #include "rewrite/rule.h"
 #include "rewrite/strided_piece.h"
 
@@ -78,10 +79,53 @@ Value* merge_into_copy(Builder& b, Node& node) {
   return b.emit(std::move(copy), std::move(sources));
 }
 
+std::optional<Attention::View> as_view(const StridedPiece& piece, bool heads_first) {
+  Attention::View view = {{}, {}, piece.offset};
+  for (const StridedPiece::Axis& axis : piece.axes) {
+    Dim stride = 0;
+    for (const StridedPiece::Run& run : axis.runs) {
+      if (run.extent == 1) continue;
+      if (run.extent != axis.extent()) return std::nullopt;
+      stride = run.stride;
+    }
+    view.shape.push_back(axis.extent());
+    view.strides.push_back(stride);
+  }
+  const Dim size = view.shape[3];
+  if (view.strides[3] != 1 || !size.is_known() || size == 0 || floor_mod(view.offset, size) != 0) return std::nullopt;
+  for (size_t axis = 0; axis < 3; ++axis) {
+    if (floor_mod(view.strides[axis], size) != 0) return std::nullopt;
+    view.strides[axis] = view.strides[axis] * (1 - equal(view.shape[axis], 1));
+  }
+  if (!heads_first) {
+    std::swap(view.shape[1], view.shape[2]);
+    std::swap(view.strides[1], view.strides[2]);
+  }
+  return view;
+}
+
+// Queries, keys and values are often slices of one product.
+Value* attend_in_place(Builder& b, Node& node) {
+  const auto* original = node.op.as<Attention>();
+  if (original == nullptr) return nullptr;
+  Attention attention = *original;
+  Values inputs = node.inputs;
+  for (size_t index = 0; index < attention.views.size(); ++index) {
+    if (attention.views[index]) continue;
+    const StridedPieces pieces = pieces_of(inputs[index], 0);
+    if (pieces.size() != 1 || pieces[0].source == inputs[index] || pieces[0].source->is_constant()) continue;
+    attention.views[index] = as_view(pieces[0], attention.heads_first[index]);
+    if (attention.views[index]) inputs[index] = pieces[0].source;
+  }
+  return inputs != node.inputs ? b.emit(std::move(attention), std::move(inputs)) : nullptr;
+}
+
+constexpr auto kInPlaceRules = std::to_array<Rule>({{"attend-in-place", attend_in_place}});
 constexpr auto kRules = std::to_array<Rule>({{"merge-into-copy", merge_into_copy}});
 
 }  // namespace
 
+std::span<const Rule> in_place_rules() { return kInPlaceRules; }
 std::span<const Rule> copy_rules() { return kRules; }
 
 }  // namespace proa

@@ -134,6 +134,39 @@ Value* merge_transposes(Builder& b, Node& node) {
   return transpose(b, node.inputs[0]->producer->inputs[0], std::move(both));
 }
 
+// Brings two transposes together where the reshape between them only joins axes that the first leaves side by side, as
+// when an image's pixels become tokens.
+Value* transpose_after_flattening(Builder& b, Node& node) {
+  const auto* second = node.op.as<Transpose>();
+  if (second == nullptr || node.inputs[0]->made_by<Reshape>() == nullptr) return nullptr;
+  const Value* whole = node.inputs[0]->producer->inputs[0];
+  const auto* first = whole->made_by<Transpose>();
+  if (first == nullptr || whole->rank() <= node.output()->rank()) return nullptr;
+  struct Joined {
+    int source_axis;
+    int axis;
+    Dim size;
+  };
+  std::vector<Joined> joined;
+  int next = 0;
+  for (const Dim size : node.inputs[0]->shape()) {
+    if (next == whole->rank()) return nullptr;
+    joined.push_back({first->permutation[next], static_cast<int>(joined.size()), size});
+    for (Dim taken = whole->dim(next++); taken != size; taken = taken * whole->dim(next++)) {
+      if (next == whole->rank() || first->permutation[next] != first->permutation[next - 1] + 1) return nullptr;
+    }
+  }
+  if (next < whole->rank()) return nullptr;
+  std::ranges::sort(joined, {}, &Joined::source_axis);
+  SymShape shape;
+  Permutation back;
+  for (const Joined& each : joined) {
+    shape.push_back(each.size);
+    back.push_back(each.axis);
+  }
+  return transpose(b, transpose(b, reshape(b, whole->producer->inputs[0], shape), inverse(back)), second->permutation);
+}
+
 Value* share_transpose(Builder& b, Node& node) {
   const auto* transpose = node.op.as<Transpose>();
   if (transpose == nullptr) return nullptr;
@@ -151,6 +184,7 @@ Value* share_transpose(Builder& b, Node& node) {
 
 constexpr auto kRules = std::to_array<Rule>({
     {"merge-transposes", merge_transposes},
+    {"transpose-after-flattening", transpose_after_flattening},
     {"share-transpose", share_transpose},
     {"sink-transpose", sink_transpose},
     {"sink-transpose-through-resize", sink_transpose_through_resize},

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ir/ops/control.h"
+#include "rewrite/projections.h"
 #include "rewrite/rule.h"
 
 namespace proa {
@@ -118,6 +119,13 @@ void optimize(Module& module, const PinOf& pin_of) {
   });
 }
 
+void optimize_for_device(Module& module, const PinOf& pin_of) {
+  for_each_graph(module.graph, [&](Graph& graph) {
+    merge_projections(module, graph, pin_of);
+    apply_rules(module, graph, pin_of, {device_rules()});
+  });
+}
+
 void lower_movement(Module& module, const PinOf& pin_of) {
   for_each_graph(module.graph, [&](Graph& graph) {
     // Every movement has to become a Copy. Counted as outputs for a while, the values between pins stay as they are.
@@ -127,6 +135,7 @@ void lower_movement(Module& module, const PinOf& pin_of) {
           ++input->output_uses;
       }
     }
+    apply_rules(module, graph, {}, {in_place_rules()});
     apply_rules(module, graph, {}, {copy_rules()});
     if (!pin_of) return;
     for (Value& value : graph.values()) value.output_uses = 0;

@@ -22,6 +22,8 @@ std::span<const Rule> transposed_rules();
 std::span<const Rule> window_rules();
 std::span<const Rule> attention_rules();
 std::span<const Rule> quantized_rules();
+std::span<const Rule> device_rules();
+std::span<const Rule> in_place_rules();
 std::span<const Rule> copy_rules();
 
 }  // namespace proa

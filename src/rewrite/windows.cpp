@@ -1,6 +1,7 @@
 // Brings convolutions and pools into the forms that kernels are tuned for.
 
 #include "ir/ops/conv.h"
+#include "ir/ops/movement.h"
 #include "ir/ops/pool.h"
 #include "rewrite/rule.h"
 
@@ -87,6 +88,26 @@ Value* split_over_concat(Builder& b, Node& node) {
   return map(b, MapOp::add, {first, b.emit(*conv, {parts[1], halves[1]})});
 }
 
+// A device reads pixels of four channels whole. The fourth costs nothing where the image is transposed anyway.
+Value* pad_channels(Builder& b, Node& node) {
+  const auto* conv = node.op.as<Conv>();
+  if (conv == nullptr || conv->groups != 1 || node.output()->dtype() != DType::f32) return nullptr;
+  Values inputs = node.inputs;
+  if (inputs[kData]->dim(-1) != 3 || inputs[kData]->made_by<Transpose>() == nullptr ||
+      inputs[kData]->sole_user() == nullptr || !inputs[kWeights]->is_constant())
+    return nullptr;
+  // Windows that tile the image are long runs already.
+  if (conv->window.back().size == conv->window.back().stride) return nullptr;
+  for (const auto& [input, axis] : {std::pair(kData, -1), std::pair(kWeights, conv->filter.input_axis)}) {
+    const SymShape none(inputs[input]->rank(), 0);
+    SymShape after = none;
+    after[normalize_axis(axis, inputs[input]->rank())] = 1;
+    inputs[input] = pad(b, inputs[input], none, after);
+  }
+  return b.emit(node.op, std::move(inputs));
+}
+
+constexpr auto kDeviceRules = std::to_array<Rule>({{"pad-channels", pad_channels}});
 constexpr auto kRules = std::to_array<Rule>({
     {"flatten-convolution", flatten_convolution},
     {"flatten-pool", flatten_pool},
@@ -96,6 +117,7 @@ constexpr auto kRules = std::to_array<Rule>({
 
 }  // namespace
 
+std::span<const Rule> device_rules() { return kDeviceRules; }
 std::span<const Rule> window_rules() { return kRules; }
 
 }  // namespace proa

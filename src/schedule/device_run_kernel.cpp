@@ -1,5 +1,6 @@
 #include "schedule/device_run_kernel.h"
 
+#include <mutex>
 #include <numeric>
 #include <unordered_map>
 #include <utility>
@@ -17,6 +18,16 @@ struct Place {
   size_t bytes = 0;
 };
 
+// One core moves far less than the link does.
+void copy(const Team& team, const std::byte* from, size_t bytes, std::byte* to) {
+  constexpr size_t kShare = size_t{1} << 19U;
+  const size_t shares = std::max<size_t>(bytes / kShare, 1);
+  Team(team.size()).run(static_cast<int64_t>(shares), [&](int64_t share, int) {
+    const size_t begin = bytes * share / shares;
+    std::copy(from + begin, from + bytes * (share + 1) / shares, to + begin);
+  });
+}
+
 class DeviceRunCall final : public Call {
  public:
   DeviceRunCall(const Module& module, const Backend& backend, std::span<const Step> parts, uint32_t generation)
@@ -30,7 +41,11 @@ class DeviceRunCall final : public Call {
     std::byte* staging = queue.prepare(work);
     auto* fault = reinterpret_cast<int32_t*>(staging + work.download_begin);
     *fault = 0;
-    buffers.queues->is_direct ? run_directly(*queue.direct(), buffers) : run_staged(queue, staging, buffers);
+    if (!(buffers.queues->is_direct ? run_directly(queue, buffers) : run_staged(queue, staging, buffers))) {
+      std::call_once(is_widened_, [&] { wide_ = bind_wide(); });
+      wide_->run(buffers);
+      return;
+    }
     if (*fault != 0) {
       fail(Status::invalid_argument, "{}: an index is out of range", module_.describe(*parts_[*fault - 1].nodes[0]));
     }
@@ -40,24 +55,29 @@ class DeviceRunCall final : public Call {
   std::vector<Place> uploads;
   std::vector<Place> downloads;
   std::vector<int> part_of_launch;
+  // The same work with all values in float32, for a run in which one does not fit float16.
+  std::function<std::unique_ptr<Call>()> bind_wide;
 
  private:
-  void run_staged(Queue& queue, std::byte* staging, const Buffers& buffers) const {
+  // These two return false after an overflow.
+  bool run_staged(Queue& queue, std::byte* staging, const Buffers& buffers) const {
     for (size_t index = 0; index < uploads.size(); ++index) {
-      std::copy_n(buffers.input<std::byte>(index), uploads[index].bytes, staging + uploads[index].offset);
+      copy(buffers.team, buffers.input<std::byte>(index), uploads[index].bytes, staging + uploads[index].offset);
     }
-    if (WorkLog* log = buffers.team.log()) {
-      record(queue.run_timed(work), *log);
-    } else {
-      queue.run(work);
-    }
+    WorkLog* log = buffers.team.log();
+    const std::vector<int64_t> times = log != nullptr ? queue.run_timed(work) : std::vector<int64_t>();
+    if (log == nullptr) queue.run(work);
+    if (queue.take_overflow()) return false;
+    if (log != nullptr) record(times, *log);
     for (size_t index = 0; index < downloads.size(); ++index) {
-      std::copy_n(staging + downloads[index].offset, downloads[index].bytes, buffers.output<std::byte>(index));
+      copy(buffers.team, staging + downloads[index].offset, downloads[index].bytes, buffers.output<std::byte>(index));
     }
+    return true;
   }
 
   // A recording names only the arena, so the caller's memory is copied, on the device.
-  void run_directly(DirectQueue& queue, const Buffers& buffers) const {
+  bool run_directly(Queue& owner, const Buffers& buffers) const {
+    DirectQueue& queue = *owner.direct();
     for (size_t index = 0; index < uploads.size(); ++index) {
       queue.copy(queue.arena() + uploads[index].offset, buffers.inputs[index], uploads[index].bytes);
     }
@@ -66,6 +86,7 @@ class DeviceRunCall final : public Call {
       queue.copy(buffers.outputs[index], queue.arena() + downloads[index].offset, downloads[index].bytes);
     }
     queue.finish();
+    return !owner.take_overflow();
   }
 
   // Lays the times end to end, up to now.
@@ -85,6 +106,8 @@ class DeviceRunCall final : public Call {
   const Backend& backend_;
   std::span<const Step> parts_;
   uint32_t generation_;
+  mutable std::once_flag is_widened_;
+  mutable std::unique_ptr<Call> wide_;
 };
 
 class DeviceRunKernel final : public Kernel {
@@ -106,11 +129,19 @@ class DeviceRunKernel final : public Kernel {
       }
     }
     for (const Value* output : run.downloads) blocks_[downloads_.emplace_back(block_of.at(output))].leaves = true;
+    if (backend_.device()->stores_halves()) choose_halves(*backend_.device());
   }
 
   std::unique_ptr<Call> bind(const BoundSizes& sizes, int) const override {
+    auto call = bind_as(sizes, !narrow_kernels_.empty());
+    call->bind_wide = [this, &sizes] { return bind_as(sizes, false); };
+    return call;
+  }
+
+ private:
+  std::unique_ptr<DeviceRunCall> bind_as(const BoundSizes& sizes, bool is_narrow) const {
     auto call = std::make_unique<DeviceRunCall>(module_, backend_, parts_, generation_);
-    const std::vector<Place> places = lay_out(sizes, call->work);
+    const std::vector<Place> places = lay_out(sizes, is_narrow, call->work);
     call->uploads.assign(places.begin(), places.begin() + static_cast<ptrdiff_t>(upload_count_));
     for (const size_t block : downloads_) call->downloads.push_back(places[block]);
     std::vector<size_t> running;  // the last step that had to wait, and those that have started beside it
@@ -118,34 +149,65 @@ class DeviceRunKernel final : public Kernel {
       if (places[operands_[step].back()].bytes == 0 || parts_[step].device_kernel.empty()) continue;
       constexpr size_t kMostSideBySide = 4;
       const bool is_independent =
-          !running.empty() && running.size() < kMostSideBySide && parts_[step].device_kernel.size() == 1 &&
+          !running.empty() && running.size() < kMostSideBySide &&
           std::ranges::none_of(
               running,
               [&](size_t other) { return writes_over(step, other, places) || writes_over(other, step, places); });
       if (!is_independent) running.clear();
-      if (add_launches(step, is_independent, sizes, places, call->work)) running.push_back(step);
+      const DeviceKernel& kernel = is_narrow ? narrow_kernels_[step] : parts_[step].device_kernel;
+      if (add_launches(step, kernel, is_independent, sizes, places, call->work)) running.push_back(step);
       call->part_of_launch.resize(call->work.launches.size(), static_cast<int>(step));
     }
     return call;
   }
 
- private:
   // The memory of a value and its views, which lives during steps [first, last].
   struct Block {
     const Value* value;
     int first;
     int last;
     bool leaves = false;
+    bool is_narrow = false;  // float16 in place of float32
   };
 
+  // A value is narrowed where it stays on the device and one of its readers prefers that.
+  void choose_halves(Device& device) {
+    constexpr size_t kMaskBits = 64;
+    const auto for_each_operand = [&](size_t step, const LaunchPattern& pattern, auto visit) {
+      for (size_t index = 0; index < pattern.parameters.size(); ++index) {
+        const Parameter& parameter = pattern.parameters[index];
+        if (parameter.kind == Parameter::Kind::operand) visit(index, operands_[step][parameter.value.value()]);
+      }
+    };
+    std::vector<bool> stays_wide(blocks_.size());
+    for (size_t step = 0; step < parts_.size(); ++step) {
+      for (const LaunchPattern& pattern : parts_[step].device_kernel) {
+        for_each_operand(step, pattern, [&](size_t index, size_t block) {
+          if (index >= kMaskBits || block < upload_count_ || blocks_[block].leaves) stays_wide[block] = true;
+          blocks_[block].is_narrow =
+              !stays_wide[block] && (blocks_[block].is_narrow || pattern.parameters[index].prefers_halves);
+        });
+      }
+    }
+    for (size_t step = 0; step < parts_.size(); ++step) {
+      for (LaunchPattern& pattern : narrow_kernels_.emplace_back(parts_[step].device_kernel)) {
+        uint64_t mask = 0;
+        for_each_operand(step, pattern, [&](size_t index, size_t block) {
+          if (blocks_[block].is_narrow) mask |= uint64_t{1} << index;
+        });
+        if (mask != 0) pattern.function = device.with_halves(pattern.function, mask);
+      }
+    }
+  }
+
   // The uploads, the fault word and the downloads lie side by side, so that one transfer each way moves them all.
-  std::vector<Place> lay_out(const BoundSizes& sizes, DeviceWork& work) const {
+  std::vector<Place> lay_out(const BoundSizes& sizes, bool is_narrow, DeviceWork& work) const {
     std::vector<Place> places;
     for (const Block& block : blocks_) {
       const int64_t count = sizes(block.value->shape()).count();
       if (count > kMostElements)
         fail(Status::unsupported, "a tensor on a device may have 2^30 elements, not {}", count);
-      places.push_back({0, byte_size(block.value->dtype(), count)});
+      places.push_back({0, byte_size(is_narrow && block.is_narrow ? DType::f16 : block.value->dtype(), count)});
     }
     size_t end = 0;
     const auto append = [&](Place& place) { place.offset = std::exchange(end, end + align_up(place.bytes)); };
@@ -176,8 +238,8 @@ class DeviceRunKernel final : public Kernel {
   }
 
   // False where there are none.
-  bool add_launches(size_t step, bool is_independent, const BoundSizes& sizes, std::span<const Place> places,
-                    DeviceWork& work) const {
+  bool add_launches(size_t step, const DeviceKernel& kernel, bool is_independent, const BoundSizes& sizes,
+                    std::span<const Place> places, DeviceWork& work) const {
     using Kind = Parameter::Kind;
     const auto bound = [&](const Parameter& parameter) -> Argument {
       switch (parameter.kind) {
@@ -190,7 +252,7 @@ class DeviceRunKernel final : public Kernel {
       }
     };
     const size_t earlier = work.launches.size();
-    for (const auto& [function, blocks, parameters] : parts_[step].device_kernel) {
+    for (const auto& [function, blocks, parameters] : kernel) {
       Launch launch = {function, {sizes(blocks[0]), sizes(blocks[1]), sizes(blocks[2])}, {}};
       if (std::ranges::count(launch.blocks, 0) > 0) continue;
       launch.arguments.resize(parameters.size());
@@ -211,6 +273,7 @@ class DeviceRunKernel final : public Kernel {
   std::vector<Block> blocks_;                  // the uploads first
   std::vector<std::vector<size_t>> operands_;  // by step: the blocks of its inputs and then its outputs
   std::vector<size_t> downloads_;
+  std::vector<DeviceKernel> narrow_kernels_;  // by step, where the device stores halves
 };
 
 }  // namespace

@@ -60,6 +60,11 @@ OPERATORS = {
     "conv_transpose": one_node("ConvTranspose", [floats(1, 4, 3, 5), floats(4, 6, 3, 2)], strides=[2, 3], pads=[1] * 4),
     "conv_transpose_grouped": one_node("ConvTranspose", [floats(1, 4, 5), floats(4, 3, 3)], strides=[2], group=2),
     "matmul": one_node("MatMul", [with_infinities(floats(3, 23, 700)), floats(700, 132)]),
+    "conv_patches": one_node("Conv", [floats(2, 3, 16, 24), floats(20, 3, 8, 8)], strides=[8, 8]),
+    "conv_depthwise_large": one_node("Conv", [floats(2, 24, 80, 80), floats(24, 1, 3, 3)], group=24, pads=[1] * 4),
+    "matmul_tall": one_node("MatMul", [with_infinities(floats(9000, 200)), floats(200, 136)]),
+    "max_pool_large": one_node("MaxPool", [floats(2, 24, 80, 80)], kernel_shape=[3, 3], pads=[1] * 4),
+    "norm_long": one_node("LayerNormalization", [floats(2, 3, 3000), floats(3, 3000), floats(3000)], axis=1),
     "matmul_batched": one_node("MatMul", [free(2, 1, 5, 7), free(3, 7, 40)]),
     "matmul_empty_sum": one_node("MatMul", [floats(2, 0), Input(floats(0, 3))]),
     "gemm": one_node("Gemm", [floats(6, 5), floats(3, 6), floats(3)], transA=1, transB=1),
@@ -112,7 +117,7 @@ def test_attention_at_changing_lengths(backend, size):
         scale=np.float32(0.2),
     )
     feeds = []
-    for n, m in (1, 1), (19, 150), (3, 40):
+    for n, m in (1, 1), (19, 150), (3, 40), (2800, 20):
         mask = np.where(floats(2, 1, n, m) > 1, -np.inf, 0).astype(np.float32)
         mask[0, 0, 0, : m // 2] = mask[1, 0, 0] = -np.inf
         feeds.append({"q": floats(2, 3, n, size), "k": floats(2, 3, m, size, seed=1), "mask": mask})
@@ -140,12 +145,76 @@ def test_fp16_is_close_and_does_not_overflow(backend, depth, input_scale, weight
     assert relative_error(load(model, backends=[backend], precision="fp16").run({"x": x})["y"], x @ weights) < 1e-3
 
 
+def weights_of(*shape, fan_in, seed=0):
+    return floats(*shape, seed=seed) / np.float32(fan_in**0.5)
+
+
+CONVOLUTIONS = with_constants(
+    """g (float[n,3,20,20] x) => (float[] y) {
+        a = Conv<pads=[1,1,1,1]>(x, w1)  r = Relu(a)  p = MaxPool<kernel_shape=[2,2]>(r)
+        d = Conv<group=24, pads=[1,1,1,1]>(p, w2)  c = Conv<pads=[1,1,1,1]>(d, w3)  s = Add(c, p)
+        j = Concat<axis=1>(s, p)  o = Conv(j, w4)  y = Conv(o, w5) }""",
+    w1=weights_of(24, 3, 3, 3, fan_in=27),
+    w2=weights_of(24, 1, 3, 3, fan_in=9),
+    w3=weights_of(24, 24, 3, 3, fan_in=216),
+    w4=weights_of(7, 48, 1, 1, fan_in=48),
+    w5=weights_of(5, 7, 1, 1, fan_in=7),
+)
+ENCODER = with_constants(
+    """g (float[n,50,128] x) => (float[] y) {
+        h = LayerNormalization(x, scale)  q = MatMul(h, wq)  k = MatMul(h, wk)  v = MatMul(h, wv)
+        q4 = Reshape(q, heads)  k4 = Reshape(k, heads)  v4 = Reshape(v, heads)
+        qt = Transpose<perm=[0,2,1,3]>(q4)  kt = Transpose<perm=[0,2,3,1]>(k4)  vt = Transpose<perm=[0,2,1,3]>(v4)
+        s = MatMul(qt, kt)  p = Softmax(s)  o = MatMul(p, vt)  ot = Transpose<perm=[0,2,1,3]>(o)  m = Reshape(ot, flat)
+        u = MatMul(m, wu)  g = Gelu(u)  d = MatMul(g, wd)  y = Add(d, h) }""",
+    scale=np.full(128, 0.5, np.float32),
+    heads=ints(0, 0, 2, 64),
+    flat=ints(0, 0, 128),
+    **{name: weights_of(128, 128, fan_in=128, seed=seed) for seed, name in enumerate(["wq", "wk", "wv", "wu", "wd"])},
+)
+
+
+@pytest.mark.parametrize(
+    ("model", "shape"), [(CONVOLUTIONS, (3, 20, 20)), (ENCODER, (50, 128))], ids=["cnn", "encoder"]
+)
+def test_fp16_values_between_kernels_are_close_and_do_not_overflow(backend, model, shape):
+    device, reference = load(model, backends=[backend], precision="fp16").context(), load(model, backends=["cpu"])
+    for batch, scale in (1, 1), (1, 1e6), (1, 1), (130, 1), (2, 1e6), (2, 1e6):
+        feed = {"x": floats(batch, *shape, seed=5) * np.float32(scale)}
+        assert relative_error(device.run(feed)["y"], reference.run(feed)["y"]) < 2e-3
+
+
+@pytest.mark.parametrize("scale", [1, 1e4])
+def test_fp16_on_many_rows_with_sums_that_overflow(backend, scale):
+    model = with_constants(
+        """g (float[2,8,61,61] x) => (float[] y) {
+            a = Conv(x, w1)  b = Conv<pads=[1,1,1,1]>(a, w2)  r = Relu(b)  c = Sqrt(r)  d = Conv(c, w3)
+            e = Relu(d)  y = Conv(e, w4) }""",
+        w1=weights_of(136, 8, 1, 1, fan_in=32),
+        w2=weights_of(200, 136, 3, 3, fan_in=30),
+        w3=weights_of(1000, 200, 1, 1, fan_in=200),
+        w4=weights_of(250, 1000, 1, 1, fan_in=1000),
+    )
+    feed = {"x": floats(2, 8, 61, 61)}
+    feed["x"][0, :, 30] *= scale
+    actual = load(model, backends=[backend], precision="fp16").run(feed)["y"]
+    assert relative_error(actual, load(model, backends=["cpu"]).run(feed)["y"]) < 5e-3
+
+
+def test_queries_keys_and_values_come_from_one_product(backend):
+    feed = {"x": floats(2, 50, 128)}
+    steps = load(ENCODER, backends=[backend]).profile(feed, runs=1, peaks=False).data["steps"]
+    kernels = [step["kernel"].split("_")[-1] for step in steps if step["kernel"] not in ("run", "upload", "download")]
+    assert kernels == ["norm", "product", "attention", "product", "product"]
+    assert_matches_reference(ENCODER, [feed], backend)
+
+
 def test_contexts_run_side_by_side_with_changing_shapes_and_values(backend):
     device, reference = load(LAYER, backends=[backend]), load(LAYER, backends=["reference"])
 
     def serve(client):
         context = device.context()
-        for step, rows in enumerate([3, 3, 3, 200, 3, 3, 0, 200, 200, 3]):
+        for step, rows in enumerate([3, 3, 3, 200, 3, 3, 0, 200, 200, 2000, 3]):
             feed = {"x": floats(rows, 256, seed=100 * client + step)}
             assert_operator_close(context.run(feed)["y"], reference.run(feed)["y"])
 

@@ -10,40 +10,40 @@
 namespace proa::cpu {
 namespace {
 
-// Strides in floats, 0 where the operand is broadcast.
+// In floats. A stride is 0 where the operand is broadcast.
 struct HeadLayout {
+  int64_t offset = 0;
   int64_t batch = 0;
   int64_t head = 0;
   int64_t token = 0;
+};
 
-  HeadLayout() = default;
-  HeadLayout(const Shape& shape, bool heads_first) {
-    const Shape strides = broadcast_strides(shape, 4);
-    batch = strides[0];
-    head = strides[heads_first ? 1 : 2];
-    token = strides[heads_first ? 2 : 1];
-  }
+struct AttentionSetup : NodeSetup {
+  std::array<Attention::View, 3> views;
 };
 
 class AttentionCall final : public Call {
  public:
-  AttentionCall(const NodeSetup& setup, const BoundSizes& sizes, int threads) : kernels_(*setup.kernels) {
+  AttentionCall(const AttentionSetup& setup, const BoundSizes& sizes, int threads) : kernels_(*setup.kernels) {
     const Node& node = *setup.node;
     const Attention& op = *node.op.as<Attention>();
     scale_ = op.scale;
     zeroes_nan_ = op.zeroes_nan;
-    for (size_t index = 0; index < 3; ++index)
-      layouts_[index] = {sizes(node.inputs[index]->shape()), op.heads_first[index]};
+    for (size_t index = 0; index < 3; ++index) {
+      const Attention::View& view = setup.views[index];
+      layouts_[index] = {sizes(view.offset), sizes(view.strides[0]), sizes(view.strides[1]), sizes(view.strides[2])};
+    }
     const Shape output = sizes(node.output()->shape());
     batch_ = output[0];
     queries_ = output[1];
     heads_ = output[2];
     value_size_ = output[3];
-    keys_ = sizes(node.inputs[1]->dim(op.heads_first[1] ? 2 : 1));
-    key_size_ = sizes(node.inputs[1]->dim(3));
+    keys_ = sizes(setup.views[1].shape[2]);
+    key_size_ = sizes(setup.views[1].shape[3]);
     if (node.input(3) != nullptr) {
       const Shape mask = sizes(node.inputs[3]->shape());
-      layouts_[3] = {mask, true};
+      const Shape strides = broadcast_strides(mask, 4);
+      layouts_[3] = {0, strides[0], strides[1], strides[2]};
       mask_length_ = mask.back();
     }
 
@@ -77,7 +77,8 @@ class AttentionCall final : public Call {
   void compute(const Buffers& buffers, int64_t item, int64_t head, Share queries, float* keys) const {
     const auto operand = [&](size_t index, int64_t token) {
       const HeadLayout& layout = layouts_[index];
-      return buffers.input<float>(index) + item * layout.batch + head * layout.head + token * layout.token;
+      return buffers.input<float>(index) + layout.offset + item * layout.batch + head * layout.head +
+             token * layout.token;
     };
     float* values = keys + packed_keys_;
     float* scores = values + packed_values_;
@@ -140,8 +141,11 @@ class AttentionCall final : public Call {
 
 std::optional<Offer> offer_attention(const Site& site) {
   const Node& node = site.node;
-  if (node.op.as<Attention>() == nullptr || node.output()->dtype() != DType::f32) return std::nullopt;
-  return plain_offer<AttentionCall>("attention", node, NodeSetup{&node, site.isa.floats});
+  const auto* attention = node.op.as<Attention>();
+  if (attention == nullptr || node.output()->dtype() != DType::f32) return std::nullopt;
+  AttentionSetup setup = {{&node, site.isa.floats}, {}};
+  for (size_t index = 0; index < 3; ++index) setup.views[index] = attention->view(index, node.inputs[index]->shape());
+  return plain_offer<AttentionCall>("attention", node, std::move(setup));
 }
 
 }  // namespace proa::cpu

@@ -4,52 +4,12 @@
 #include <bit>
 
 #include "backend/plugin.h"
+#include "backends/cuda/cuda_dialect.h"
 #include "backends/cuda/cuda_support.h"
 #include "backends/cuda/tensor_core_kernels.h"
 
 namespace proa::gpu {
 namespace {
-
-// Parameters are not __restrict__: the compiler would then be free to load them before AWAIT_INPUTS.
-// An independent kernel runs beside the one before it, and waits for that only at its end, for the next one's sake.
-constexpr std::string_view kDialect = R"(
-#define KERNEL extern "C" __global__ __launch_bounds__(THREADS, RESIDENT_BLOCKS)
-#define FUNCTION __device__ __forceinline__
-#define SHARED __shared__
-#define BUFFER(type, name) type* const name
-#define OPEN(type, name)
-#define THREAD ((int)threadIdx.x)
-#define BLOCK_X ((int)blockIdx.x)
-#define SYNC() __syncthreads()
-#define FLOAT_BITS(bits) __uint_as_float(bits)
-#if __CUDA_ARCH__ >= 900
-struct LateWait {
-  bool waits;
-  ~LateWait() { if (waits) asm volatile("griddepcontrol.wait;" ::: "memory"); }
-};
-#define AWAIT_INPUTS() \
-  const LateWait late_wait = {IS_INDEPENDENT && (threadIdx.x | blockIdx.x | blockIdx.y | blockIdx.z) == 0}; \
-  if (IS_INDEPENDENT) asm volatile("fence.acq_rel.gpu;" ::: "memory"); \
-  else asm volatile("griddepcontrol.wait;" ::: "memory"); \
-  asm volatile("griddepcontrol.launch_dependents;" ::: "memory")
-#else
-#define AWAIT_INPUTS()
-#endif
-#define PREFETCH(name, bytes) \
-  for (int at = (BLOCK_X * THREADS + THREAD) * 128; at < bytes; at += gridDim.x * THREADS * 128) \
-    asm volatile("prefetch.global.L2 [%0];" :: "l"((const char*)name + at));
-#define ALL_REDUCE(combine, x) { \
-  for (int apart = 16; apart > 0; apart /= 2) x = combine(x, __shfl_xor_sync(~0u, x, apart)); \
-  if (THREADS > 32) { \
-    if (THREAD % 32 == 0) partial[THREAD / 32] = x; \
-    SYNC(); \
-    x = partial[0]; \
-    for (int warp = 1; warp < THREADS / 32; ++warp) x = combine(x, partial[warp]); \
-    SYNC(); \
-  } }
-typedef long long i64;
-typedef unsigned long long u64;
-)";
 
 constexpr int kHopper = 90;
 
@@ -68,7 +28,7 @@ std::string text_of(nvrtcProgram program, nvrtcResult (*measure)(nvrtcProgram, s
 
 class CudaDevice final : public GpuDevice {
  public:
-  explicit CudaDevice(int index) : index_(index) {
+  CudaDevice(int index, bool allows_fp16) : index_(index), allows_fp16_(allows_fp16) {
     check(cuInit(0), "start");
     check(cuDeviceGet(&device_, index), fmt::format("find device {}", index));
     capability_ = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
@@ -88,12 +48,13 @@ class CudaDevice final : public GpuDevice {
     pool_.reset();
   }
 
-  std::vector<Generator> tuned_kernels(bool allows_fp16) const {
+  std::vector<Generator> tuned_kernels() const {
     std::vector<Generator> tuned;
     if (capability_ >= 80) tuned.emplace_back(generate_split_attention);
     if (capability_ == kHopper) {
       const int multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-      tuned.emplace_back([=](Draft& draft) { return generate_split_product(draft, multiprocessors, allows_fp16); });
+      tuned.emplace_back(
+          [=, this](Draft& draft) { return generate_split_product(draft, multiprocessors, allows_fp16_); });
     }
     return tuned;
   }
@@ -109,10 +70,11 @@ class CudaDevice final : public GpuDevice {
     const double per_mac = (capability_ == kHopper ? 0.005 : 0.025) / multiprocessors;
     return {.per_step = 2000, .per_mac = per_mac, .per_integer_mac = per_mac, .per_byte = 0.1 / multiprocessors};
   }
-  std::string_view dialect() const override { return kDialect; }
+  std::string_view dialect() const override { return kCudaDialect; }
   std::unique_ptr<Queue> make_queue() const override {
     return make_cuda_queue(context_, pool_.get(), capability_ >= kHopper);
   }
+  bool stores_halves() const override { return allows_fp16_ && capability_ == kHopper; }
   std::optional<int> cuda_index() const override { return index_; }
   void release(void* memory) const noexcept override {
     const InContext current(context_);
@@ -173,6 +135,13 @@ class CudaDevice final : public GpuDevice {
     modules_.emplace_back(module, cuModuleUnload);
     CUfunction loaded = nullptr;
     check(cuModuleGetFunction(&loaded, module, function.name.c_str()), "find a kernel");
+    check(cuFuncSetAttribute(loaded, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function.shared_bytes),
+          "give a kernel its shared memory");
+    // Kernels overlap only where they divide a multiprocessor's memory alike.
+    if (capability_ == kHopper)
+      check(cuFuncSetAttribute(loaded, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                               CU_SHAREDMEM_CARVEOUT_MAX_SHARED),
+            "give a kernel its shared memory");
     return loaded;
   }
 
@@ -184,6 +153,7 @@ class CudaDevice final : public GpuDevice {
   }
 
   int index_;
+  bool allows_fp16_;
   Owned<CUmemoryPool> pool_ = {nullptr, cuMemPoolDestroy};
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
@@ -194,8 +164,8 @@ class CudaDevice final : public GpuDevice {
 };
 
 std::unique_ptr<Backend> make_backend(const PluginOptions& options) {
-  auto device = std::make_unique<CudaDevice>(options.device_index);
-  std::vector<Generator> tuned = device->tuned_kernels(options.allows_fp16);
+  auto device = std::make_unique<CudaDevice>(options.device_index, options.allows_fp16);
+  std::vector<Generator> tuned = device->tuned_kernels();
   return make_gpu_backend("cuda", std::move(device), std::move(tuned));
 }
 

@@ -1,11 +1,32 @@
 #include <bit>
 #include <list>
+#include <utility>
 
 #include "backends/cuda/cuda_support.h"
 #include "backends/gpu_common/gpu_device.h"
 
 namespace proa::gpu {
 namespace {
+
+Owned<void*> allocate_pinned(size_t bytes) {
+  void* memory = nullptr;
+  check(cuMemAllocHost(&memory, bytes), "allocate pinned memory");
+  return {memory, cuMemFreeHost};
+}
+
+CUtensorMap make_tensor_map(const MappedMatrix& matrix, CUdeviceptr address, int32_t rows) {
+  const std::array<cuuint64_t, 2> extents = {static_cast<cuuint64_t>(matrix.columns), static_cast<cuuint64_t>(rows)};
+  const cuuint64_t row_bytes = 2 * extents[0];
+  const std::array<cuuint32_t, 2> tile = {64, static_cast<cuuint32_t>(matrix.tile_rows)};
+  const std::array<cuuint32_t, 2> steps = {1, 1};
+  CUtensorMap map = {};
+  check(cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 2, std::bit_cast<void*>(address), extents.data(),
+                               &row_bytes, tile.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+                               CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+                               CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+        "describe a matrix");
+  return map;
+}
 
 class CudaQueue final : public Queue, public DirectQueue {
  public:
@@ -16,12 +37,15 @@ class CudaQueue final : public Queue, public DirectQueue {
     CUevent event = nullptr;
     check(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING), "make an event");
     arrival_.reset(event);
+    overflow_ = allocate_pinned(sizeof(int32_t));
+    take_overflow();
   }
 
   ~CudaQueue() override {
     const InContext current(context_);
     release_memory();
     arrival_.reset();
+    overflow_.reset();
     cuStreamDestroy(stream_);
   }
 
@@ -57,6 +81,7 @@ class CudaQueue final : public Queue, public DirectQueue {
     return times;
   }
 
+  bool take_overflow() final { return std::exchange(*static_cast<int32_t*>(overflow_.get()), 0) != 0; }
   size_t held_bytes() const override { return arena_bytes_ + staging_bytes_; }
 
   DirectQueue* direct() override { return this; }
@@ -124,9 +149,7 @@ class CudaQueue final : public Queue, public DirectQueue {
     const InContext current(context_);
     release_memory();
     arena_ = allocate_on_device(arena_bytes);
-    void* pinned = nullptr;
-    check(cuMemAllocHost(&pinned, staging_bytes), "allocate pinned memory");
-    staging_.reset(pinned);
+    staging_ = allocate_pinned(staging_bytes);
     arena_bytes_ = arena_bytes;
     staging_bytes_ = staging_bytes;
   }
@@ -171,6 +194,15 @@ class CudaQueue final : public Queue, public DirectQueue {
       arguments[index] = integer != nullptr ? const_cast<void*>(integer) : &addresses[index];
     }
 
+    void* overflow = overflow_.get();
+    arguments.push_back(static_cast<void*>(&overflow));
+    CUtensorMap map = {};
+    if (const auto& matrix = function.matrix) {
+      map = make_tensor_map(*matrix, addresses[matrix->data_parameter],
+                            std::get<int32_t>(launch.arguments[matrix->rows_parameter]));
+    }
+    arguments.push_back(&map);
+
     const auto blocks = [&](size_t axis) { return static_cast<unsigned>(launch.blocks[axis]); };
     std::vector<CUlaunchAttribute> attributes;
     if (overlaps) {
@@ -181,9 +213,16 @@ class CudaQueue final : public Queue, public DirectQueue {
       attributes.emplace_back().id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
       attributes.back().value.clusterDim = {1, 1, blocks(2)};
     }
-    const CUlaunchConfig config = {
-        blocks(0), blocks(1), blocks(2),         static_cast<unsigned>(function.threads), 1, 1,
-        0,         stream_,   attributes.data(), static_cast<unsigned>(attributes.size())};
+    const CUlaunchConfig config = {blocks(0),
+                                   blocks(1),
+                                   blocks(2),
+                                   static_cast<unsigned>(function.threads),
+                                   1,
+                                   1,
+                                   static_cast<unsigned>(function.shared_bytes),
+                                   stream_,
+                                   attributes.data(),
+                                   static_cast<unsigned>(attributes.size())};
     check(cuLaunchKernelEx(&config, static_cast<CUfunction>(function.loaded), arguments.data(), nullptr),
           "launch a kernel");
   }
@@ -217,6 +256,7 @@ class CudaQueue final : public Queue, public DirectQueue {
   CUstream stream_ = nullptr;
   Owned<void*> arena_ = {nullptr, nullptr};
   Owned<void*> staging_ = {nullptr, cuMemFreeHost};
+  Owned<void*> overflow_ = {nullptr, cuMemFreeHost};  // kernels write straight to it
   size_t arena_bytes_ = 0;
   size_t staging_bytes_ = 0;
   std::list<Recording> recordings_;  // the most recent first

@@ -15,7 +15,14 @@ FUNCTION uint4 high_parts(float4 v) { return make_uint4(high_part(v.x), high_par
 FUNCTION uint4 low_parts(float4 v) { return make_uint4(low_part(v.x), low_part(v.y), low_part(v.z), low_part(v.w)); }
 // high_part carries the NaN with every bit set into a zero, but its low part stays NaN.
 FUNCTION bool is_finite(float x) { return fabs(x) < INF; }
-#define UNROLLED _Pragma("unroll")
+
+// Copies to shared memory. Where it is not `inside`, zeros arrive.
+template <int bytes> FUNCTION void start_copy(unsigned to, const void* from, bool inside = true) {
+  if constexpr (bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(from), "r"(inside ? 16 : 0));
+  else asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" :: "r"(to), "l"(from), "n"(bytes), "r"(inside ? bytes : 0));
+}
+template <int newest> FUNCTION void await_copies_but() { asm volatile("cp.async.wait_group %0;" :: "n"(newest) : "memory"); }
+FUNCTION void end_copies() { asm volatile("cp.async.commit_group;"); }
 )";
 
 // Conv, ConvTranspose and MatMul with constant weights, on Hopper. With `allows_fp16`, one product of operands rounded

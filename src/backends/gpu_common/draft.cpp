@@ -1,6 +1,7 @@
 #include "backends/gpu_common/draft.h"
 
 #include <bit>
+#include <utility>
 
 #include "backends/gpu_common/dialect.h"
 #include "ir/ops/movement.h"
@@ -20,6 +21,12 @@ std::string_view type_name(DType dtype) {
 
 std::string literal(float value) { return fmt::format("FLOAT_BITS({:#x}u)", std::bit_cast<uint32_t>(value)); }
 
+int lanes_dividing(Dim size, int64_t most) {
+  int lanes = 1;
+  while (2 * int64_t{lanes} <= most && floor_mod(size, 2 * int64_t{lanes}) == 0) lanes *= 2;
+  return lanes;
+}
+
 SymShape dense_strides(const SymShape& shape) {
   SymShape strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
@@ -38,23 +45,23 @@ SymShape broadcast_strides(const SymShape& from, const SymShape& to) {
 
 void Draft::add_buffer(std::string_view type, std::string_view name, Parameter parameter) {
   signature_ += fmt::format("{}BUFFER({}, {})", signature_.empty() ? "" : ", ", type, name);
-  opening_ += fmt::format("OPEN({}, {})\n", type, name);
-  pattern_.parameters.push_back(parameter);
+  opening_ += fmt::format("OPEN({}, {}, {})\n", type, name, parameters_.size());
+  parameters_.push_back(parameter);
 }
 
 void Draft::add_constant(std::string_view name, Weights weights) {
   constexpr size_t kMostPrefetched = size_t{1} << 18U;
   const size_t bytes = weights.constant->constant.byte_size();
-  weights.parameter = pattern_.parameters.size();
+  weights.parameter = parameters_.size();
   add_buffer(fmt::format("const {}", type_name(weights.constant->dtype())), name, {Parameter::Kind::weights});
   weights_.push_back(std::move(weights));
   if (bytes <= kMostPrefetched) opening_ += fmt::format("PREFETCH({}, {})\n", name, bytes);
 }
 
 std::string Draft::integer(Parameter parameter) {
-  std::string name = fmt::format("size{}", pattern_.parameters.size());
+  std::string name = fmt::format("size{}", parameters_.size());
   signature_ += fmt::format("{}const int {}", signature_.empty() ? "" : ", ", name);
-  pattern_.parameters.push_back(parameter);
+  parameters_.push_back(parameter);
   return name;
 }
 
@@ -108,7 +115,7 @@ std::string Draft::element(const Value* value, std::string_view index, const Sym
 }
 
 void Draft::define(std::string_view name, std::string_view text) {
-  definitions_ += fmt::format("#define {} {}\n", name, text);
+  definitions_ += fmt::format("#undef {}\n#define {} {}\n", name.substr(0, name.find('(')), name, text);
 }
 
 void Draft::define_weights(std::string_view name, const Value* value, std::string_view form, std::vector<int> axes,
@@ -118,6 +125,24 @@ void Draft::define_weights(std::string_view name, const Value* value, std::strin
   add_constant(name, {value, described, std::move(axes), pack});
 }
 
+bool Draft::names(const Parameter& parameter, const Value* input) const {
+  return parameter.kind == Parameter::Kind::operand &&
+         parameter.value == std::ranges::find(inputs_, input) - inputs_.begin() && !input->is_constant();
+}
+
+void Draft::prefer_halves(const Value* input) {
+  for (Parameter& parameter : parameters_) {
+    if (names(parameter, input)) parameter.prefers_halves = true;
+  }
+}
+
+void Draft::map_matrix(const Value* input, Dim rows, int64_t columns, int64_t tile_rows) {
+  const auto data =
+      std::ranges::find_if(parameters_, [&](const Parameter& parameter) { return names(parameter, input); });
+  matrix_ = {static_cast<size_t>(data - parameters_.begin()), parameters_.size(), columns, tile_rows};
+  integer({Parameter::Kind::size, rows});
+}
+
 void Draft::define_fault() {
   add_buffer("int", "fault", {Parameter::Kind::fault});
   define("REPORT_BAD_INDEX()", fmt::format("*fault = {}", integer({Parameter::Kind::step})));
@@ -125,14 +150,16 @@ void Draft::define_fault() {
 
 void Draft::launch(std::string_view name, int threads, std::array<Dim, 3> blocks, std::string_view body,
                    std::string_view helpers) {
-  add_buffer(type_name(output().dtype()), "y", {Parameter::Kind::operand, std::ssize(inputs_)});
-  define("IS_INDEPENDENT", integer({Parameter::Kind::is_independent}));
+  if (forms_.empty()) {
+    add_buffer(type_name(output().dtype()), "y", {Parameter::Kind::operand, std::ssize(inputs_)});
+    define("IS_INDEPENDENT", integer({Parameter::Kind::is_independent}));
+  }
   define_size("RESIDENT_BLOCKS", resident_blocks);
-  function_.name = fmt::format("proa_{}", name);
-  function_.threads = threads;
-  pattern_.blocks = blocks;
-  source_ = fmt::format("{}{}{}\nKERNEL void {}({}) {{\n{}{}}}\n", kCommonSource, definitions_, helpers, function_.name,
-                        signature_, opening_, body);
+  const Function function = {fmt::format("proa_{}", name), threads, shared_bytes, std::exchange(matrix_, {})};
+  forms_.push_back({function,
+                    fmt::format("{}{}{}\nKERNEL void proa_{}({} LAST_PARAMETERS) {{\n{}{}}}\n", kCommonSource,
+                                definitions_, helpers, name, signature_, opening_, body),
+                    {nullptr, blocks, parameters_}});
 }
 
 void Draft::launch_each(std::string_view name, Dim count, std::string_view body) {
@@ -142,20 +169,24 @@ void Draft::launch_each(std::string_view name, Dim count, std::string_view body)
 }
 
 Offer Draft::offer(GpuDevice& device) && {
-  Offer offer = {.kernel = function_.name.substr(function_.name.find('_') + 1) + remark,
+  const std::string& name = forms_.front().function.name;
+  Offer offer = {.kernel = name.substr(name.find('_') + 1) + remark,
                  .nodes = std::move(nodes),
                  .inputs = std::move(inputs_),
                  .compile = {}};
-  offer.compile_for_device = [&device, function = function_, source = std::move(source_), weights = std::move(weights_),
-                              pattern = std::move(pattern_)]() mutable {
-    pattern.function =
-        device.function(fmt::format("#define THREADS {}\n{}{}", function.threads, device.dialect(), source), function);
-    for (const Weights& item : weights) {
-      const Tensor& constant = item.constant->constant;
-      pattern.parameters[item.parameter].weights =
-          device.weights(constant, item.form, [&] { return item.pack(constant, item.axes); });
+  offer.compile_for_device = [&device, forms = std::move(forms_), weights = std::move(weights_)] {
+    DeviceKernel kernel;
+    for (const auto& [function, source, unbound] : forms) {
+      LaunchPattern& pattern = kernel.emplace_back(unbound);
+      pattern.function = device.function(
+          fmt::format("#define THREADS {}\n{}{}", function.threads, device.dialect(), source), function);
+      for (const Weights& item : weights) {
+        const Tensor& constant = item.constant->constant;
+        pattern.parameters[item.parameter].weights =
+            device.weights(constant, item.form, [&] { return item.pack(constant, item.axes); });
+      }
     }
-    return DeviceKernel{pattern};
+    return kernel;
   };
   return offer;
 }

@@ -30,10 +30,15 @@ class Draft {
   // Names what `pack` makes of a float constant and an order of its axes. `form` stands for `pack`.
   void define_weights(std::string_view name, const Value* value, std::string_view form, std::vector<int> axes,
                       Pack pack);
+  // Marks an input that had better lie in memory as float16, where the device allows that.
+  void prefer_halves(const Value* input);
+  // For the next launch only.
+  void map_matrix(const Value* input, Dim rows, int64_t columns, int64_t tile_rows);
   // Defines REPORT_BAD_INDEX().
   void define_fault();
 
-  // `body` writes `y`. `helpers` come before the kernel. On CUDA, the blocks along z make a cluster.
+  // `body` writes `y`. `helpers` come before the kernel. On CUDA, the blocks along z make a cluster. It may be called
+  // again, after other definitions, for sizes at which the earlier launches have no blocks.
   void launch(std::string_view name, int threads, std::array<Dim, 3> blocks, std::string_view body,
               std::string_view helpers = "");
   // One thread for each ELEMENT below `count`.
@@ -49,6 +54,7 @@ class Draft {
   int variant_count = 1;
   std::string remark;
   int resident_blocks = 1;  // how many should fit one multiprocessor
+  int shared_bytes = 0;     // of a block, for an extern array
 
  private:
   struct Weights {
@@ -58,9 +64,15 @@ class Draft {
     Pack pack;
     size_t parameter = 0;
   };
+  struct Form {
+    Function function;
+    std::string source;
+    LaunchPattern pattern;
+  };
   void add_buffer(std::string_view type, std::string_view name, Parameter parameter);
   void add_constant(std::string_view name, Weights weights);
   std::string integer(Parameter parameter);
+  bool names(const Parameter& parameter, const Value* input) const;
 
   std::vector<const Value*> inputs_;
   std::vector<Weights> weights_;
@@ -69,9 +81,9 @@ class Draft {
   std::string definitions_;
   std::string signature_;
   std::string opening_;
-  std::string source_;
-  Function function_;
-  LaunchPattern pattern_ = {};
+  std::vector<Parameter> parameters_;
+  std::optional<MappedMatrix> matrix_;
+  std::vector<Form> forms_;
 };
 
 // Fills in the draft and returns true, if it has a kernel for the node.
@@ -80,6 +92,8 @@ using Generator = std::function<bool(Draft&)>;
 // Empty for a type that kernels do not compute in.
 std::string_view type_name(DType dtype);
 std::string literal(float value);
+// The largest power of two, up to `most`, that is known to divide it.
+int lanes_dividing(Dim size, int64_t most);
 SymShape dense_strides(const SymShape& shape);
 // Strides that read a dense tensor of shape `from` as if it were broadcast to `to`.
 SymShape broadcast_strides(const SymShape& from, const SymShape& to);

@@ -18,11 +18,15 @@ bool generate_pool(Draft& draft);
 bool generate_grouped_conv(Draft& draft);
 bool generate_product(Draft& draft);
 
-// Takes in the Maps that follow the node, and defines FINISH(index, x), which adds the bias, if any, and applies them
-// to the float variable x, which is that element of the node's output.
-void define_epilogue(Draft& draft, const Value* bias = nullptr);
+// Takes in the Maps that follow the node, and defines what adds the bias, if any, and applies them to LANES
+// neighbouring elements of the node's output: FINISH_LANES(index, array), which is FETCH(operands, index) into a struct
+// of OPERANDS and APPLY(operands, array). For one lane there is FINISH(index, variable). `lanes` divides the last axis.
+void define_epilogue(Draft& draft, const Value* bias = nullptr, int lanes = 1);
+// A statement that fills `array` with what `value` broadcasts to the LANES elements of the node's output from `at`.
+std::string read_lanes(Draft& draft, const Value* value, std::string_view array);
 
 // Defines TAPS, and PIXEL(position, tap): the input pixel under that tap of an output pixel's window, or -1.
+// PIXEL_AFTER(position, next, tap) is that for a pixel further along the same line.
 void define_window(Draft& draft, const Window& window, bool transposed);
 
 // A float Conv, ConvTranspose or MatMul, seen as `batches` products of [rows, depth] and [depth, columns].
@@ -35,9 +39,10 @@ struct Product {
   Dim run;
   // Where the right matrix is one constant: the order of its axes that gives [columns, depth].
   std::vector<int> weight_axes = {};
+  bool is_matrix = false;  // the input lies in memory as [rows, depth]
 };
 // Defines ROWS, COLUMNS, DEPTH, the input x, X_INDEX(batch, row, k), which is -1 in the padding, and the epilogue.
-std::optional<Product> define_product(Draft& draft);
+std::optional<Product> define_product(Draft& draft, int most_lanes);
 
 // Defines QUERIES, KEYS, HEADS, KEY_SIZE, VALUE_SIZE and SCALE; Q, K and V(batch, head, token), which point to rows;
 // and MASK(batch, head, query, key). False where the node is no float Attention.

@@ -9,7 +9,14 @@
 namespace proa::gpu {
 
 DeviceHandle GpuDevice::function(std::string source, Function function) {
-  return &functions_.emplace(std::move(source), std::move(function)).first->second;
+  auto& [kept_source, kept] = *functions_.emplace(std::move(source), std::move(function)).first;
+  kept.source = &kept_source;
+  return &kept;
+}
+
+DeviceHandle GpuDevice::with_halves(DeviceHandle function, uint64_t parameters) {
+  const auto& wide = *static_cast<const Function*>(function);
+  return this->function(fmt::format("#define HALF_OPERANDS {:#x}ull\n{}", parameters, *wide.source), wide);
 }
 
 DeviceHandle GpuDevice::weights(const Tensor& source, const std::string& form, FunctionRef<Tensor()> pack) {

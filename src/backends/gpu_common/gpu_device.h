@@ -10,10 +10,21 @@
 
 namespace proa::gpu {
 
+// A float16 operand that a kernel reads in tiles of 64 columns, through a tensor map after its last parameter.
+struct MappedMatrix {
+  size_t data_parameter;
+  size_t rows_parameter;
+  int64_t columns;
+  int64_t tile_rows;
+};
+
 // A generated kernel. A DeviceHandle for a function points to one.
 struct Function {
   std::string name;
   int threads = 0;
+  int shared_bytes = 0;  // beyond what the source declares
+  std::optional<MappedMatrix> matrix = {};
+  const std::string* source = nullptr;
   void* loaded = nullptr;
 };
 
@@ -30,6 +41,7 @@ class GpuDevice : public Device {
   DeviceHandle function(std::string source, Function function);
   // `form` names what `pack` makes of `source`.
   DeviceHandle weights(const Tensor& source, const std::string& form, FunctionRef<Tensor()> pack);
+  DeviceHandle with_halves(DeviceHandle function, uint64_t parameters) override;
   void finish_loading() override;
 
  protected:

@@ -16,7 +16,7 @@ std::string_view float_format(MapOp op) {
     case MapOp::reciprocal: return "1.0f / {0}";
     case MapOp::softplus: return "greatest({0}, 0.0f) + log1p(exp(-fabs({0})))";
     case MapOp::silu: return "{0} * sigmoid({0})";
-    case MapOp::gelu: return "0.5f * {0} * erfc({0} * -0.70710678f)";
+    case MapOp::gelu: return "gelu({0})";
     case MapOp::gelu_tanh: return "{0} * sigmoid(1.5957691f * ({0} + 0.044715f * {0} * {0} * {0}))";
     case MapOp::elu: return "{0} < 0 ? {3} * expm1({0}) : {0}";
     case MapOp::clamp: return "clamped({0}, {3}, {4})";
@@ -82,8 +82,9 @@ Expression fuse(const Node& first, const Draft& draft) {
   return fuse_maps(first, [&](const Node& node) { return draft.available(node) && !format_of(node).empty(); });
 }
 
-// Statements that leave element `at` of the expression in `result`. `held` is an input that the variable `held` has.
-std::string expression_code(Draft& draft, const Expression& expression, const Value* held, std::string_view result) {
+// Statements that leave one element of the expression in `result`.
+std::string expression_code(const Expression& expression, FunctionRef<std::string(const Value*)> element_of,
+                            std::string_view result) {
   std::string code;
   size_t term = 0;
   const auto add_term = [&](std::string_view value) {
@@ -95,7 +96,7 @@ std::string expression_code(Draft& draft, const Expression& expression, const Va
       add_term(literal(static_cast<float>(*input->scalar())));
       continue;
     }
-    const std::string element = input == held ? "held" : draft.element(input, "at", expression.output()->shape());
+    const std::string element = element_of(input);
     add_term(input->dtype() == DType::boolean ? element + " != 0" : element);
   }
   for (size_t index = 0; index < expression.nodes.size(); ++index) {
@@ -124,19 +125,42 @@ bool generate_map(Draft& draft) {
   if (format_of(draft.node()).empty()) return false;
   const Expression expression = fuse(draft.node(), draft);
   draft.nodes = expression.nodes;
+  const auto element_of = [&](const Value* input) { return draft.element(input, "at", draft.output().shape()); };
   draft.launch_each("map", draft.output().count(),
-                    fmt::format("const int at = ELEMENT;\n{}\n", expression_code(draft, expression, nullptr, "y[at]")));
+                    fmt::format("const int at = ELEMENT;\n{}\n", expression_code(expression, element_of, "y[at]")));
   return true;
 }
 
-void define_epilogue(Draft& draft, const Value* bias) {
+std::string read_lanes(Draft& draft, const Value* value, std::string_view array) {
+  const SymShape& shape = draft.node().output()->shape();
+  if (value->dtype() != DType::f32 || value->rank() == 0 || value->dim(-1) != shape.back()) {
+    return fmt::format("EACH_LANE {}[lane] = {}; ", array, draft.element(value, "(at) + lane", shape));
+  }
+  const std::string name = draft.input(value);
+  return fmt::format("READ({}, {}, {}); ", array, name,
+                     draft.offset("at", shape, broadcast_strides(value->shape(), shape)));
+}
+
+void define_epilogue(Draft& draft, const Value* bias, int lanes) {
   const Value& sums = draft.output();
-  std::string code = bias != nullptr ? fmt::format("held += {}; ", draft.element(bias, "at", sums.shape())) : "";
+  std::string operands = "char none; ";
+  std::string fetch;
+  int count = 0;
+  const auto element_of = [&](const Value* value) -> std::string {
+    if (value == &sums) return "held[lane]";
+    operands += fmt::format("{} operand{}[LANES]; ", type_name(value->dtype()), ++count);
+    fetch += read_lanes(draft, value, fmt::format("fetched.operand{}", count));
+    return fmt::format("fetched.operand{}[lane]", count);
+  };
+  std::string code = bias != nullptr ? fmt::format("held[lane] += {}; ", element_of(bias)) : "";
   if (const auto expression = following_maps(draft, sums)) {
     draft.nodes.insert(draft.nodes.end(), expression->nodes.begin(), expression->nodes.end());
-    code += expression_code(draft, *expression, &sums, "held");
+    code += expression_code(*expression, element_of, "held[lane]");
   }
-  draft.define("FINISH(at, held)", fmt::format("{{ {} }}", code));
+  draft.define_size("LANES", lanes);
+  draft.define("OPERANDS", operands);
+  draft.define("FETCH(fetched, at)", fmt::format("{{ {} }}", fetch));
+  draft.define("APPLY(fetched, held)", fmt::format("EACH_LANE {{ {} }}", code));
 }
 
 }  // namespace proa::gpu

@@ -73,30 +73,42 @@ constexpr std::string_view kSoftmax = R"(
 // Sums run over differences from the row's first element, which keeps a large mean from drowning the deviations. Where
 // the squares overflow, a second attempt shrinks the row first.
 constexpr std::string_view kNorm = R"(
+  #define EACH_PIECE(round, at) \
+    ROUNDS_UNROLLED for (int round = 0; round < (LENGTH + THREADS * LANES - 1) / (THREADS * LANES); ++round) \
+      for (int i = (round * THREADS + THREAD) * LANES, at = AT(BLOCK_X, i); i < LENGTH; i = LENGTH)
+  #define EACH_VALUE(round, at) if (!KEPT) READ(kept[0], x, at); EACH_LANE
+  #define SLOT (KEPT ? round : 0)
+  #define VALUE kept[SLOT][lane]
+  #define FETCH_OTHERS(at) { READ_SCALES(at); FETCH(operands[SLOT], at); }
   SHARED float partial[THREADS];
   AWAIT_INPUTS();
+  float kept[KEPT ? KEPT : 1][LANES], scales[KEPT ? KEPT : 1][LANES];
+  struct { OPERANDS } operands[KEPT ? KEPT : 1];
+  if (KEPT) EACH_PIECE(round, at) { READ(kept[SLOT], x, at); FETCH_OTHERS(at); }
   const float origin = CENTERED ? x[AT(BLOCK_X, 0)] : 0.0f;
   float mean = 0.0f, squares = 0.0f, shrink = 1.0f;
   if (CENTERED) {
-    EACH(i) mean += x[AT(BLOCK_X, i)] - origin;
+    EACH_PIECE(round, at) { EACH_VALUE(round, at) mean += VALUE - origin; }
     ALL_REDUCE(plus, mean);
     mean /= LENGTH;
   }
   for (int attempt = 0; attempt == 0 || (attempt == 1 && squares == INF); ++attempt) {
     shrink = attempt == 0 ? 1.0f : 0x1p-80f;
     squares = 0.0f;
-    EACH(i) {
-      const float deviation = (x[AT(BLOCK_X, i)] - origin - mean) * shrink;
-      squares = fma(deviation, deviation, squares);
+    EACH_PIECE(round, at) {
+      EACH_VALUE(round, at) {
+        const float deviation = (VALUE - origin - mean) * shrink;
+        squares = fma(deviation, deviation, squares);
+      }
     }
     ALL_REDUCE(plus, squares);
   }
   const float factor = rsqrt(squares / LENGTH + EPSILON * shrink * shrink);
-  EACH(i) {
-    const int at = AT(BLOCK_X, i);
-    float result = (x[at] - origin - mean) * shrink * factor * SCALE(at);
-    FINISH(at, result);
-    y[at] = result;
+  EACH_PIECE(round, at) {
+    if (!KEPT) FETCH_OTHERS(at);
+    EACH_VALUE(round, at) VALUE = (VALUE - origin - mean) * shrink * factor * scales[SLOT][lane];
+    APPLY(operands[SLOT], kept[SLOT]);
+    WRITE(y, at, kept[SLOT]);
   }
 )";
 
@@ -177,9 +189,18 @@ bool generate_norm(Draft& draft) {
   const Value* scale = draft.node().input(1);
   draft.define("CENTERED", norm->centered ? "1" : "0");
   draft.define("EPSILON", literal(norm->epsilon));
-  draft.define("SCALE(at)", scale != nullptr ? draft.element(scale, "at", draft.output().shape()) : "1.0f");
-  define_epilogue(draft, draft.node().input(2));
-  draft.launch("norm", rows.threads(), {rows.count, 1, 1}, kNorm);
+  draft.define("READ_SCALES(at)",
+               scale != nullptr ? read_lanes(draft, scale, "scales[SLOT]") : "EACH_LANE scales[SLOT][lane] = 1.0f");
+  const bool takes_last_axis = std::ranges::count(norm->axes, draft.output().rank() - 1) > 0;
+  const int lanes = takes_last_axis ? lanes_dividing(draft.output().dim(-1), 4) : 1;
+  // A row that fits stays in registers, and where rows are many and short, one warp takes each without a barrier.
+  constexpr int64_t kMostKept = 32;
+  const int threads = less(rows.length, 32 * kMostKept + 1) == 1 && less(rows.count, 1024) == 0 ? 32 : rows.threads();
+  const bool keeps = rows.length.is_known() && rows.length.value() <= threads * kMostKept;
+  draft.define("KEPT", std::to_string(keeps ? divide_up(rows.length.value(), int64_t{threads} * lanes) : 0));
+  draft.define("ROUNDS_UNROLLED", keeps ? "UNROLLED" : "");
+  define_epilogue(draft, draft.node().input(2), lanes);
+  draft.launch("norm", threads, {rows.count, 1, 1}, kNorm);
   return true;
 }
 
@@ -188,17 +209,14 @@ bool define_attention(Draft& draft) {
   if (attention == nullptr || draft.output().dtype() != DType::f32) return false;
   const Values& inputs = draft.node().inputs;
   const SymShape& result = draft.output().shape();
-  const Dim keys = inputs[1]->dim(attention->heads_first[1] ? 2 : 1);
+  const SymShape key_shape = attention->view(1, inputs[1]->shape()).shape;
+  const Dim keys = key_shape[2];
   for (size_t index = 0; index < 3; ++index) {
-    const bool heads_first = attention->heads_first[index];
-    SymShape whole = inputs[index]->shape();
-    whole[0] = result[0];
-    whole[heads_first ? 1 : 2] = result[2];
-    SymShape strides = broadcast_strides(inputs[index]->shape(), whole);
-    if (!heads_first) std::swap(strides[1], strides[2]);
-    const std::string row = indexed(draft, std::to_array<std::string_view>({"batch", "head", "token"}), strides);
+    const Attention::View view = attention->view(index, inputs[index]->shape());
+    const std::string row = indexed(draft, std::to_array<std::string_view>({"batch", "head", "token"}), view.strides);
+    const std::string start = view.offset == 0 ? "0" : draft.size(view.offset);
     draft.define(fmt::format("{}(batch, head, token)", "QKV"[index]),
-                 fmt::format("({} + ({}))", draft.input(inputs[index]), row));
+                 fmt::format("({} + ({} + {}))", draft.input(inputs[index]), start, row));
   }
   std::string added = "0.0f";
   if (const Value* mask = draft.node().input(3)) {
@@ -210,7 +228,7 @@ bool define_attention(Draft& draft) {
   draft.define_size("QUERIES", result[1]);
   draft.define_size("KEYS", keys);
   draft.define_size("HEADS", result[2]);
-  draft.define_size("KEY_SIZE", inputs[0]->dim(3));
+  draft.define_size("KEY_SIZE", key_shape[3]);
   draft.define_size("VALUE_SIZE", result[3]);
   draft.define("SCALE", literal(attention->scale));
   draft.define("ZEROES_NAN", attention->zeroes_nan ? "1" : "0");

@@ -1,3 +1,4 @@
+#include <numeric>
 #include <utility>
 
 #include "backends/gpu_common/generators.h"
@@ -38,11 +39,12 @@ std::string coordinate(Draft& draft, std::string_view index, const SymShape& sha
 }
 
 // Where a tap falls along one axis of the padded input or, if transposed, of the input spread out by the stride.
-std::string tap_place(Draft& draft, const Window& window, size_t index, bool transposed) {
+std::string tap_place(Draft& draft, const Window& window, size_t index, bool transposed, std::string_view next) {
   const SymShape& output = draft.node().output()->shape();
   SymShape taps;
   for (const WindowAxis& axis : window) taps.emplace_back(axis.size);
-  const std::string position = coordinate(draft, "position", SymShape(output.begin(), output.end() - 1), index + 1);
+  std::string position = coordinate(draft, "position", SymShape(output.begin(), output.end() - 1), index + 1);
+  if (index + 1 == window.size()) position = fmt::format("({} + ({}))", position, next);
   const std::string tap = coordinate(draft, "tap", taps, index);
   const WindowAxis& axis = window[index];
   return fmt::format("({} * {} + {} * ({}))", position, transposed ? 1 : axis.stride, tap,
@@ -71,7 +73,23 @@ std::optional<Product> define_conv_product(Draft& draft, const Convolution& conv
   draft.define_size("CHANNELS", channels);
   draft.define("X_INDEX(batch, row, k)",
                "(PIXEL(row, (k) / CHANNELS) < 0 ? -1 : PIXEL(row, (k) / CHANNELS) * CHANNELS + (k) % CHANNELS)");
-  return Product{1, product(shape.first(shape.size() - 1)), shape.back(), depth, channels, conv.filter_axes};
+  const auto is_pointwise = [](const WindowAxis& axis) {
+    return axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.after == 0;
+  };
+  // Without padding, neighbouring taps along the last axis continue one another.
+  Dim run = channels;
+  if (const WindowAxis& last = conv.window.back();
+      !conv.transposed && last.dilation == 1 && last.before == 0 && last.after == 0) {
+    run =
+        run * lanes_dividing(draft.node().inputs[kData]->dim(-2), lanes_dividing(std::gcd(last.size, last.stride), 8));
+  }
+  return Product{1,
+                 product(shape.first(shape.size() - 1)),
+                 shape.back(),
+                 depth,
+                 run,
+                 conv.filter_axes,
+                 std::ranges::all_of(conv.window, is_pointwise)};
 }
 
 // Defines NAME(batch, i, k) for a matrix operand whose last axes are (i, k), or else (k, i).
@@ -95,6 +113,7 @@ Product define_matmul_product(Draft& draft, const MatMul& matmul) {
   if (w->rank() == 2 && w->is_constant() && !matmul.transpose_a) {
     draft.define("X_INDEX(batch, row, k)", "((row) * DEPTH + (k))");
     result.rows = result.rows * std::exchange(result.batches, 1);
+    result.is_matrix = true;
     result.weight_axes = matmul.transpose_b ? Permutation{0, 1} : Permutation{1, 0};
   } else {
     define_matrix_index(draft, "X_INDEX", x, matmul.transpose_a);
@@ -103,33 +122,51 @@ Product define_matmul_product(Draft& draft, const MatMul& matmul) {
 }
 
 constexpr std::string_view kPool = R"(
-  const int position = ELEMENT / CHANNELS, channel = ELEMENT % CHANNELS;
-  float total = START;
+  const int at = ELEMENT * LANES, position = at / CHANNELS, channel = at % CHANNELS;
+  float totals[LANES];
+  EACH_LANE totals[lane] = START;
   int counted = 0;
-  for (int tap = 0; tap < TAPS; ++tap) {
-    const int pixel = PIXEL(position, tap);
-    total = COMBINE(total, pixel >= 0 ? x[pixel * CHANNELS + channel] : START);
-    counted += COUNTS(position, tap);
-  }
-  total /= max(counted, 1);
-  FINISH(ELEMENT, total);
-  y[ELEMENT] = total;
-)";
-
-constexpr std::string_view kGroupedConv = R"(
-  const int position = ELEMENT / OUTPUTS, channel = ELEMENT % OUTPUTS;
-  const int first = channel / (OUTPUTS / GROUPS) * (INPUTS / GROUPS);
-  float sum = 0.0f;
   #pragma unroll 9
   for (int tap = 0; tap < TAPS; ++tap) {
     const int pixel = PIXEL(position, tap);
+    float values[LANES];
+    READ_OR_ZERO(values, x, pixel * CHANNELS + channel);
+    EACH_LANE totals[lane] = COMBINE(totals[lane], pixel >= 0 ? values[lane] : START);
+    counted += COUNTS(position, tap);
+  }
+  EACH_LANE totals[lane] /= max(counted, 1);
+  FINISH_LANES(at, totals);
+  WRITE(y, at, totals);
+)";
+
+// A thread uses its weights for PIXELS neighbouring positions. Only a depthwise convolution has more than one lane.
+constexpr std::string_view kGroupedConv = R"(
+  const int start = ELEMENT / (OUTPUTS / LANES) * PIXELS, channel = ELEMENT % (OUTPUTS / LANES) * LANES;
+  const int first = channel / (OUTPUTS / GROUPS) * (INPUTS / GROUPS);
+  float sums[PIXELS][LANES] = {{0.0f}};
+  #pragma unroll 9
+  for (int tap = 0; tap < TAPS; ++tap) {
     for (int i = 0; i < INPUTS / GROUPS; ++i) {
-      sum = fma(pixel >= 0 ? x[pixel * INPUTS + first + i] : 0.0f, w[W_INDEX], sum);
+      float values[LANES], weights[LANES];
+      READ(weights, w, W_INDEX);
+      UNROLLED for (int next = 0; next < PIXELS; ++next) {
+        const int at = PIXEL_AFTER(start, next, tap) * INPUTS + first + i;
+        READ_OR_ZERO(values, x, at);
+        EACH_LANE sums[next][lane] = fma(values[lane], weights[lane], sums[next][lane]);
+      }
     }
   }
-  FINISH(ELEMENT, sum);
-  y[ELEMENT] = sum;
+  UNROLLED for (int next = 0; next < PIXELS; ++next) FINISH_LANES((start + next) * OUTPUTS + channel, sums[next]);
+  UNROLLED for (int next = 0; next < PIXELS; ++next) WRITE(y, (start + next) * OUTPUTS + channel, sums[next]);
 )";
+
+constexpr int64_t kEnoughThreads = 1 << 15;
+
+// As many neighbouring channels for each thread as leave enough threads to fill a device.
+int channel_lanes(const Value& output) {
+  const Dim count = output.count();
+  return lanes_dividing(output.dim(-1), count.is_known() ? std::min<int64_t>(count.value() / kEnoughThreads, 4) : 4);
+}
 
 // A block makes a tile of 16 * SIDE by 16 * SIDE, and each thread SIDE by SIDE of it.
 constexpr std::string_view kProduct = R"(
@@ -178,7 +215,7 @@ void define_window(Draft& draft, const Window& window, bool transposed) {
   for (size_t index = 0; index < window.size(); ++index) {
     const WindowAxis& axis = window[index];
     const int64_t spread = transposed ? axis.stride : 1;
-    std::string place = tap_place(draft, window, index, transposed);
+    std::string place = tap_place(draft, window, index, transposed, "next");
     if (axis.before != 0) place = fmt::format("({} {} {})", place, transposed ? '+' : '-', draft.size(axis.before));
     const std::string size = draft.size(input[index + 1]);
     if (transposed || axis.before != 0 || axis.after != 0 || draft.node().op.as<Pool>() != nullptr) {
@@ -188,10 +225,11 @@ void define_window(Draft& draft, const Window& window, bool transposed) {
     taps *= axis.size;
   }
   draft.define_size("TAPS", taps);
-  draft.define("PIXEL(position, tap)", fmt::format("(({}) ? {} : -1)", inside, pixel));
+  draft.define("PIXEL_AFTER(position, next, tap)", fmt::format("(({}) ? {} : -1)", inside, pixel));
+  draft.define("PIXEL(position, tap)", "PIXEL_AFTER(position, 0, tap)");
 }
 
-std::optional<Product> define_product(Draft& draft) {
+std::optional<Product> define_product(Draft& draft, int most_lanes) {
   const Node& node = draft.node();
   std::optional<Product> result;
   if (const auto conv = as_convolution(node)) result = define_conv_product(draft, *conv);
@@ -204,12 +242,12 @@ std::optional<Product> define_product(Draft& draft) {
   draft.define_size("ROWS", result->rows);
   draft.define_size("COLUMNS", result->columns);
   draft.define_size("DEPTH", result->depth);
-  define_epilogue(draft, node.input(kBias));
+  define_epilogue(draft, node.input(kBias), lanes_dividing(result->columns, most_lanes));
   return result;
 }
 
 bool generate_product(Draft& draft) {
-  const std::optional<Product> shape = define_product(draft);
+  const std::optional<Product> shape = define_product(draft, 1);
   if (!shape) return false;
   if (shape->weight_axes.empty()) {
     draft.define_input("w", draft.node().inputs[kWeights]);
@@ -241,8 +279,17 @@ bool generate_grouped_conv(Draft& draft) {
   draft.define_size("INPUTS", draft.node().inputs[kData]->dim(-1));
   draft.define_size("OUTPUTS", draft.output().dim(-1));
   draft.define_size("GROUPS", conv->groups);
-  define_epilogue(draft, draft.node().input(kBias));
-  draft.launch_each("grouped_conv", draft.output().count(), kGroupedConv);
+  draft.prefer_halves(draft.node().inputs[kData]);
+  const bool is_depthwise = !conv->transposed && draft.node().inputs[kData]->dim(-1) == conv->groups &&
+                            draft.output().dim(-1) == conv->groups;
+  const int lanes = is_depthwise ? channel_lanes(draft.output()) : 1;
+  define_epilogue(draft, draft.node().input(kBias), lanes);
+  const Dim threads = floor_div(draft.output().count(), lanes);
+  // They lie in one line, so that the compiler can see which reads they share.
+  int64_t pixels = threads.is_known() ? std::clamp<int64_t>(threads.value() / (2 * kEnoughThreads), 1, 8) : 1;
+  while (floor_mod(draft.output().dim(-2), pixels) != 0) --pixels;
+  draft.define_size("PIXELS", pixels);
+  draft.launch_each("grouped_conv", floor_div(threads, pixels), kGroupedConv);
   return true;
 }
 
@@ -253,7 +300,7 @@ bool generate_pool(Draft& draft) {
   std::string counts = pool->count_padding ? "1" : "pixel >= 0";
   for (size_t index = 0; pool->count_padding && index < pool->window.size(); ++index) {
     const WindowAxis& axis = pool->window[index];
-    const std::string place = tap_place(draft, pool->window, index, false);
+    const std::string place = tap_place(draft, pool->window, index, false, "0");
     counts += fmt::format(" && {} < {}", place, draft.size(axis.before + x->shape()[index + 1] + axis.after));
   }
   draft.define("COUNTS(position, tap)", pool->kind == Pool::Kind::average ? counts : "0");
@@ -262,8 +309,10 @@ bool generate_pool(Draft& draft) {
   define_window(draft, pool->window, false);
   draft.define_input("x", x);
   draft.define_size("CHANNELS", x->dim(-1));
-  define_epilogue(draft);
-  draft.launch_each("pool", draft.output().count(), kPool);
+  draft.prefer_halves(x);
+  const int lanes = channel_lanes(draft.output());
+  define_epilogue(draft, nullptr, lanes);
+  draft.launch_each("pool", floor_div(draft.output().count(), lanes), kPool);
   return true;
 }
 

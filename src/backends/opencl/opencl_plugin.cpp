@@ -16,7 +16,12 @@ constexpr std::string_view kDialect = R"(
 #define FUNCTION
 #define SHARED __local
 #define BUFFER(type, name) __global char* name##_base, const ulong name##_offset
-#define OPEN(type, name) __global type* const name = (__global type*)(name##_base + name##_offset);
+#define LAST_PARAMETERS
+#define UNROLLED _Pragma("unroll")
+#define READ(values, name, at) EACH_LANE values[lane] = name[(at) + lane]
+#define READ_OR_ZERO(values, name, at) EACH_LANE values[lane] = (at) >= 0 ? name[(at) + lane] : 0.0f
+#define WRITE(name, at, values) EACH_LANE name[(at) + lane] = values[lane]
+#define OPEN(type, name, index) __global type* const name = (__global type*)(name##_base + name##_offset);
 #define THREAD ((int)get_local_id(0))
 #define BLOCK_X ((int)get_group_id(0))
 #define AWAIT_INPUTS()

@@ -3,6 +3,7 @@
 #include "ir/ops/checks.h"
 #include "ir/ops/movement.h"
 #include "ir/ops/normalize.h"
+#include "ir/ops/strided.h"
 #include "ir/ops/wide.h"
 
 namespace proa {
@@ -28,16 +29,26 @@ class Heads {
 
 }  // namespace
 
+Attention::View Attention::view(size_t operand, const SymShape& input) const {
+  if (views[operand]) return *views[operand];
+  View whole = {input, {input[1] * input[2] * input[3], input[2] * input[3], input[3], 1}, 0};
+  for (size_t axis = 0; axis < 3; ++axis) whole.strides[axis] = whole.strides[axis] * (1 - equal(input[axis], 1));
+  if (!heads_first[operand]) {
+    std::swap(whole.shape[1], whole.shape[2]);
+    std::swap(whole.strides[1], whole.strides[2]);
+  }
+  return whole;
+}
+
 TensorTypes Attention::infer(Inference& in) const {
   check_inputs(in, 3, 1);
   check_float(in[0], "the queries");
   std::array<SymShape, 3> shapes;  // with heads first
   SymShape leading;
   for (size_t index = 0; index < shapes.size(); ++index) {
-    check_rank(in[index], 4, "each operand of attention");
+    if (!views[index]) check_rank(in[index], 4, "each operand of attention");
     check_dtype(in[index], in[0].dtype, "each operand of attention");
-    SymShape& shape = shapes[index] = in[index].shape;
-    if (!heads_first[index]) std::swap(shape[1], shape[2]);
+    const SymShape& shape = shapes[index] = view(index, in[index].shape).shape;
     leading = in.broadcast(leading, {shape[0], shape[1]});
   }
   const auto& [q, k, v] = shapes;
@@ -53,7 +64,12 @@ TensorTypes Attention::infer(Inference& in) const {
 
 void Attention::reference(const Evaluation& run) const {
   const auto operand = [&](size_t index) {
-    return Heads(heads_first[index] ? run.inputs[index] : transposed(run.inputs[index], {0, 2, 1, 3}));
+    const Tensor& input = run.inputs[index];
+    if (!views[index]) return Heads(heads_first[index] ? input : transposed(input, {0, 2, 1, 3}));
+    const Tensor viewed(input.dtype(), run.sizes(views[index]->shape));
+    copy_region(viewed.shape(), {input, run.sizes(views[index]->offset), run.sizes(views[index]->strides)},
+                dense(viewed));
+    return Heads(viewed);
   };
   const Heads q = operand(0);
   const Heads k = operand(1);

@@ -9,9 +9,19 @@ namespace proa {
 // a mask with four axes. Batch and heads broadcast, as the mask does to [batch, heads, q's tokens, k's tokens].
 // Output: [batch, q's tokens, heads, v's size].
 struct Attention {
+  // An operand as [batch, heads, tokens, size] within its input. Each row is contiguous, and starts at a multiple of
+  // its size.
+  struct View {
+    SymShape shape;
+    SymShape strides;  // 0 along an axis of one element
+    Dim offset;
+  };
   float scale = 1;
   std::array<bool, 3> heads_first = {};
   bool zeroes_nan = false;  // weights that are NaN, as those of a fully masked query are, count as 0
+  std::array<std::optional<View>, 3> views = {};  // in place of an input's own shape
+
+  View view(size_t operand, const SymShape& input) const;
 
   static constexpr std::string_view name = "Attention";
   TensorTypes infer(Inference& in) const;

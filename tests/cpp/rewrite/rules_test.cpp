@@ -7,6 +7,7 @@
 
 #include "backends/reference/reference_backend.h"
 #include "harness/layers.h"
+#include "ir/ops/matmul.h"
 #include "ir/ops/normalize.h"
 #include "ir/ops/pool.h"
 
@@ -37,6 +38,30 @@ TEST(Rewrites, TransposesCancelAndBatchNormFolds) {
     return {channels_first_conv(c, concat(c.b, {map(c.b, MapOp::mul, {y, gate}), y}, 1), 2)};
   };
   EXPECT_EQ(rewritten(recipe), "Conv Conv Copy Copy Copy Map Reduce");
+}
+
+TEST(Rewrites, PixelsBecomeTokensWithoutACopy) {
+  const auto tokens = [](Case& c, const Permutation& order) {
+    Value* image = transpose(c.b, c.input(DType::f32, {2, 3, 5, 4}, {0}), order);
+    Value* flat = reshape(c.b, image, {image->dim(0), image->dim(1), image->dim(2) * image->dim(3)});
+    return Values{map(c.b, MapOp::abs, {transpose(c.b, flat, {0, 2, 1})})};
+  };
+  EXPECT_EQ(rewritten([&](Case& c) { return tokens(c, {0, 3, 1, 2}); }), "Map");
+  EXPECT_EQ(rewritten([&](Case& c) { return tokens(c, {0, 3, 2, 1}); }), "Copy Copy Map");
+}
+
+TEST(Rewrites, AttentionReadsSlicesInPlace) {
+  const auto recipe = [](Case& c) -> Values {
+    Value* all = transpose(c.b, c.input(DType::f32, {2, 7, 3, 4, 8}, {0, 1}), {2, 0, 3, 1, 4});
+    const auto part = [&](int64_t index) {
+      std::vector<Slice::Axis> axes = whole_axes(all);
+      axes[0] = {index, 1};
+      return reshape(c.b, slice(c.b, all, axes), SymShape(all->shape().begin() + 1, all->shape().end()));
+    };
+    Value* weights = c.b.emit(Softmax{3, false}, {c.b.emit(MatMul{false, true}, {part(0), part(1)})});
+    return {transpose(c.b, c.b.emit(MatMul{}, {weights, part(2)}), {0, 2, 1, 3})};
+  };
+  EXPECT_EQ(rewritten(recipe), "Attention");
 }
 
 TEST(Rewrites, AValueThatOthersReadIsKept) {
