@@ -32,6 +32,7 @@ template <int count> FUNCTION void send(int block, unsigned to, unsigned barrier
 
 inline constexpr std::string_view kClusteredBody = R"(
   const int top = blockIdx.x / COLUMN_TILES * TILE_ROWS, side = blockIdx.x % COLUMN_TILES * TILE_COLUMNS, split = SPLITS > 1 ? blockIdx.z : 0;
+  static_assert(STAGES >= 3 || STAGES * LEAST_SPLITS >= STEPS, "a ring that is refilled needs three stages");
   const int first = STEPS * split / SPLITS, steps = STEPS * (split + 1) / SPLITS - first;
   const float* const weights = w + ((side / 64 + THREAD / 128) * STEPS + first) * 2048;
   auto load_weights = [&](int step, int stage) {

@@ -23,7 +23,7 @@ bool fit_clustered(Tiling& tiling, const TiledProduct& product, int64_t resident
   const int64_t room = kSharedBytes / resident - kReservedBytes - inbox_bytes;
   const int64_t stage_bytes = (columns + tiling.rows) * kStepBytes;
   const int64_t low_bytes = product.halves ? 0 : 2 * tiling.rows * kStepBytes;
-  const int64_t steps = divide_up(product.steps, tiling.splits);
+  const int64_t steps = divide_up(product.steps, product.has_free_rows ? 1 : tiling.splits);
   tiling.resident = resident;
   tiling.stages = std::min({steps, (room - low_bytes) / stage_bytes, kMostStages});
   tiling.barriers = std::max(tiling.stages * stage_bytes + low_bytes, tiling.rows * (columns + 4) * 4);

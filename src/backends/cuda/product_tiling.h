@@ -14,6 +14,7 @@ struct TiledProduct {
   int64_t rows;
   int64_t columns;
   int64_t steps;
+  bool has_free_rows;  // so that it may run with fewer splits than its tiling has
   bool halves;
   bool is_mapped;  // its input can come through a tensor map
 };

@@ -98,10 +98,14 @@ bool generate_split_product(Draft& draft, int multiprocessors, bool allows_fp16)
   if (!shape || shape->weight_axes.empty() || shape->rows == 0) return false;
   const Value* weights = draft.node().inputs[kWeights];
   const bool halves = allows_fp16 && fits_halves(weights->constant);
-  TiledProduct product = {
-      0, shape->columns.value(), divide_up(shape->depth.value(), kStepBytes / (halves ? 2 : 4)), halves,
-      halves && shape->is_matrix && floor_mod(shape->depth, 8) == 0 &&
-          draft.node().inputs[kData]->dim(-1) == shape->depth && !draft.node().inputs[kData]->is_constant()};
+  TiledProduct product = {0,
+                          shape->columns.value(),
+                          divide_up(shape->depth.value(), kStepBytes / (halves ? 2 : 4)),
+                          !shape->rows.is_known(),
+                          halves,
+                          halves && shape->is_matrix && floor_mod(shape->depth, 8) == 0 &&
+                              draft.node().inputs[kData]->dim(-1) == shape->depth &&
+                              !draft.node().inputs[kData]->is_constant()};
   // The packed weights are indexed with 32 bits.
   if (product.columns == 0 || product.steps == 0 || round_up(product.columns, 128) * product.steps > (1 << 25))
     return false;
