@@ -25,3 +25,10 @@ target_include_directories(proa PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/i
 target_link_libraries(proa PRIVATE proa_internal)
 target_link_options(proa PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(proa PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Code that runs once for a model costs more in pages to fetch and keep than in instructions.
+file(GLOB_RECURSE run_once import/*.cpp rewrite/*.cpp schedule/*.cpp report/*.cpp tune/*.cpp)
+list(FILTER run_once EXCLUDE REGEX "/(device_run_kernel|recorder|peaks|step_timer)\\.cpp$")
+set_property(SOURCE ${run_once} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+target_compile_options(proa_base INTERFACE -ffunction-sections)
+target_link_options(proa PRIVATE LINKER:--gc-sections)

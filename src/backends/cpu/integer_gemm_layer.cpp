@@ -18,32 +18,37 @@ Packing choose_packing(const IntegerKernels& kernels, const IntegerProduct& prod
 
 class IntegerGemmLayer final : public Layer {
  public:
-  IntegerGemmLayer(const IntegerKernels& kernels, IntegerProduct product, const ProductShape& shape, WeightStore& store)
-      : kernels_(kernels),
+  IntegerGemmLayer(const Isa& isa, IntegerProduct product, const FloatEnding& ending, const ProductShape& shape,
+                   WeightStore& store)
+      : kernels_(*isa.integers),
         product_(std::move(product)),
-        packing_(choose_packing(kernels, product_)),
+        packing_(choose_packing(kernels_, product_)),
         staged_bytes_(4 / elements_in_word(packing_)),
         groups_(shape.groups),
         columns_(product_.filter.outputs / groups_),
-        panels_(kernels.panels(columns_)),
-        rescaling_(make_row_rescaling(product_.requantize, product_.filter.outputs, kernels.lanes, store)) {
+        panels_(kernels_.panels(columns_)),
+        rescaling_(make_row_rescaling(product_.requantize, product_.filter.outputs, kernels_.lanes, store)) {
     const Filter& filter = product_.filter;
     const WindowAxis& across = shape.shape.x.window;
     run_elements_ = filter.inputs * (groups_ == 1 && across.dilation == 1 ? across.size : 1);
     run_words_ = divide_up(run_elements_, elements_in_word(packing_));
     depth_ = filter.taps * filter.inputs / run_elements_ * run_words_;
     Folding::Extent extent = typical_extent(shape, staged_bytes_);
-    folding_ = {extent, kernels.lanes, kernels.widest_panel};
+    folding_ = {extent, kernels_.lanes, kernels_.widest_panel};
     group_lanes_ = folding_.is_folded() ? folding_.width() : columns_;
     group_words_ = folding_.is_folded() ? folding_.steps() * group_lanes_ : panels_.padded_columns() * depth_;
     if (packing_ == Packing::quads && !product_.has_byte_weights()) {
       extent.columns = 1;
-      excess_folding_ = {extent, kernels.lanes, kernels.widest_panel};
+      excess_folding_ = {extent, kernels_.lanes, kernels_.widest_panel};
       excess_ = product_.weight_zeros[0] - (filter.tensor.dtype() == DType::u8 ? 128 : 0);
       pack_excess(store);
     }
     takes_lone_rows_ = shape.shape.is_pointwise() && groups_ == 1 && excess_ == 0 && !folding_.is_folded();
-    pack(store);
+    if (ending.factors != nullptr) {
+      const float* bias = ending.bias != nullptr ? pack_channels(ending.bias, filter.outputs, store) : nullptr;
+      dequantizing_ = {nullptr, ending.factor_count == 1, bias, ending.low, ending.high};
+    }
+    pack(*isa.floats, store);
     product_.release();
   }
 
@@ -73,6 +78,7 @@ class IntegerGemmLayer final : public Layer {
 
     const int64_t group_bytes = product_.filter.inputs * staged_bytes_;
     Product product = window_product(g, rows, staging.width * staging.pixel_bytes, staging.pixel_bytes, group_bytes);
+    const Dequantizing dequantizing = dequantizing_for(band);
     Product summed = product;
     folding_.apply(product);
     for_each_group(product, band, groups_, columns_, [&](int64_t group) {
@@ -81,7 +87,8 @@ class IntegerGemmLayer final : public Layer {
       product.b = weights_ + group * group_words_;
       product.c = band.output + group * columns_ * element_bytes(rescaling_.to);
       kernels_.gemm(packing_, product,
-                    {bias + group * group_lanes_, excess_ != 0 ? row_excess : nullptr, &rescaling_, group * columns_});
+                    {bias + group * group_lanes_, excess_ != 0 ? row_excess : nullptr, &rescaling_, group * columns_,
+                     band.factors != nullptr ? &dequantizing : nullptr});
     });
   }
 
@@ -95,11 +102,19 @@ class IntegerGemmLayer final : public Layer {
     kernels_.stage(packing_, product_.data, product_.zero_of(band), row, staged, count);
     kernels_.multiply_row(packing_, staged, depth_, weights_, columns_,
                           bias_.get(product_.staged_zero(packing_, band), band.scratch), sums);
-    if (rescaling_.method == Rescaling::Method::none) {
+    if (band.factors != nullptr) {
+      kernels_.dequantize(dequantizing_for(band), sums, columns_, reinterpret_cast<float*>(band.output));
+    } else if (rescaling_.method == Rescaling::Method::none) {
       std::memcpy(band.output, sums, columns_ * sizeof(int32_t));
     } else {
       kernels_.requantize(rescaling_, sums, 1, columns_, band.output);
     }
+  }
+
+  Dequantizing dequantizing_for(const Band& band) const {
+    Dequantizing dequantizing = dequantizing_;
+    dequantizing.factors = band.factors;
+    return dequantizing;
   }
 
   Staging staging_for(const Geometry& g, int64_t rows) const {
@@ -123,12 +138,12 @@ class IntegerGemmLayer final : public Layer {
 
   // One column's words, each run padded with zeros to whole ones.
   template <class Element>
-  void to_words(std::span<const int16_t> weights, std::vector<int32_t>& words) const {
+  void to_words(std::span<const int16_t> weights, int32_t* words) const {
     const int64_t count = run_elements_;
     const int32_t excess = excess_;
     for (int64_t run = 0; run * run_words_ < depth_; ++run) {
       const int16_t* from = weights.data() + run * count;
-      auto* to = reinterpret_cast<std::byte*>(words.data() + run * run_words_);
+      auto* to = reinterpret_cast<std::byte*>(words + run * run_words_);
       for (int64_t index = 0; index < count; ++index) {
         const auto element = static_cast<Element>(from[index] + excess);
         std::memcpy(to + index * sizeof(Element), &element, sizeof(Element));
@@ -136,23 +151,41 @@ class IntegerGemmLayer final : public Layer {
     }
   }
 
-  void place_column(std::span<const int16_t> weights, std::vector<int32_t>& words, int32_t* column,
-                    int64_t width) const {
-    packing_ == Packing::quads ? to_words<int8_t>(weights, words) : to_words<int16_t>(weights, words);
-    for (const int32_t word : words) *std::exchange(column, column + width) = word;
+  // Gives [count][depth] words, in `converted` unless the file already has them so, and each column's sum.
+  const void* columns_as_words(int64_t first, int64_t count, std::vector<int32_t>& converted, int32_t* sums) const {
+    const Filter& filter = product_.filter;
+    const int64_t length = filter.taps * filter.inputs;
+    const bool is_dense = filter.input_stride == 1 && filter.output_stride == length && length == 4 * depth_;
+    if (is_dense && packing_ == Packing::quads && filter.tensor.dtype() == DType::i8 && product_.has_byte_weights()) {
+      const int8_t* bytes = reinterpret_cast<const int8_t*>(filter.tensor.bytes()) + first * length;
+      for (int64_t column = 0; column < count; ++column)
+        sums[column] =
+            static_cast<int32_t>(std::accumulate(bytes + column * length, bytes + (column + 1) * length, 0U));
+      return bytes;
+    }
+    converted.resize(count * depth_);
+    std::vector<int16_t> weights(length);
+    for (int64_t column = 0; column < count; ++column) {
+      product_.centered_weights(first + column, weights);
+      sums[column] = static_cast<int32_t>(std::accumulate(weights.begin(), weights.end(), 0U));
+      int32_t* words = converted.data() + column * depth_;
+      packing_ == Packing::quads ? to_words<int8_t>(weights, words) : to_words<int16_t>(weights, words);
+    }
+    return converted.data();
   }
 
   void pack_excess(WeightStore& store) {
     auto* panel = store.allocate<int32_t>(depth_ * kernels_.lanes);
     std::fill_n(panel, depth_ * kernels_.lanes, 0);
     std::vector<int32_t> words(depth_);
-    place_column(std::vector<int16_t>(product_.filter.taps * product_.filter.inputs), words, panel, kernels_.lanes);
+    to_words<int8_t>(std::vector<int16_t>(product_.filter.taps * product_.filter.inputs), words.data());
+    for (int64_t k = 0; k < depth_; ++k) panel[k * kernels_.lanes] = words[k];
     if (excess_folding_.is_folded()) excess_folding_.pack(words.data(), 1, panel);
     excess_weights_ = panel;
   }
 
   // The panels of each group, and after them the sum of each channel's weights.
-  void pack(WeightStore& store) {
+  void pack(const FloatKernels& floats, WeightStore& store) {
     const Filter& filter = product_.filter;
     const int64_t panel_words = groups_ * group_words_;
     const auto fill = [&](std::byte* packed) {
@@ -163,15 +196,11 @@ class IntegerGemmLayer final : public Layer {
         const int64_t width = panels_.width(task % panels_.count);
         std::vector<int32_t> unfolded(folding_.is_folded() ? width * depth_ : 0);
         int32_t* panel = folding_.is_folded() ? unfolded.data() : all + group * group_words_ + begin * depth_;
-        std::fill_n(panel, width * depth_, 0);
-        std::vector<int16_t> weights(filter.taps * filter.inputs);
-        std::vector<int32_t> words(depth_);
-        for (int64_t column = begin; column < std::min(begin + width, columns_); ++column) {
-          product_.centered_weights(group * columns_ + column, weights);
-          all[panel_words + group * columns_ + column] =
-              static_cast<int32_t>(std::accumulate(weights.begin(), weights.end(), 0U));
-          place_column(weights, words, panel + (column - begin), width);
-        }
+        const int64_t first = group * columns_ + begin;
+        const int64_t count = std::min(width, columns_ - begin);
+        std::vector<int32_t> converted;
+        const void* columns = columns_as_words(first, count, converted, all + panel_words + first);
+        pack_panel(floats, columns, depth_, count, 1, depth_, width, reinterpret_cast<float*>(panel));
         if (folding_.is_folded()) folding_.pack(panel, width, all + group * group_words_);
       });
     };
@@ -195,6 +224,7 @@ class IntegerGemmLayer final : public Layer {
   int64_t columns_;  // of one group
   Panels panels_;
   Rescaling rescaling_;
+  Dequantizing dequantizing_ = {};
   int64_t run_elements_;
   int64_t run_words_;
   int64_t depth_;  // in words
@@ -211,9 +241,9 @@ class IntegerGemmLayer final : public Layer {
 
 }  // namespace
 
-std::unique_ptr<Layer> make_integer_gemm(const IntegerKernels& kernels, IntegerProduct product,
+std::unique_ptr<Layer> make_integer_gemm(const Isa& isa, IntegerProduct product, const FloatEnding& ending,
                                          const ProductShape& shape, WeightStore& store) {
-  return std::make_unique<IntegerGemmLayer>(kernels, std::move(product), shape, store);
+  return std::make_unique<IntegerGemmLayer>(isa, std::move(product), ending, shape, store);
 }
 
 }  // namespace proa::cpu

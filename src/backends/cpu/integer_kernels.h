@@ -44,11 +44,21 @@ struct Rescaling {
   int64_t period = 0;
 };
 
+// Sums become clamp(float(sum) * factor + bias, low, high).
+struct Dequantizing {
+  const float* factors;
+  bool has_one_factor;  // or else one for each column
+  const float* bias;    // or null
+  float low;
+  float high;
+};
+
 struct IntegerFinish {
   const int32_t* bias;
   const int32_t* row_excess;  // subtracted from each row's sums, if not null
   const Rescaling* rescaling;
-  int64_t first_lane;  // of the rescaling's arrays
+  int64_t first_lane;                          // of the rescaling's arrays, and the dequantizing's
+  const Dequantizing* dequantizing = nullptr;  // only where the rescaling is none
 };
 
 // A depthwise convolution over padded rows, each taken as one flat run of pixels times channels.
@@ -73,6 +83,8 @@ struct FlatDepthwise {
   int64_t slide;
 };
 
+inline constexpr int64_t kLargestWinogradSum = (1 << 25) - 1;
+
 struct IntegerKernels {
   int64_t lanes;
   int64_t widest_panel;
@@ -84,7 +96,11 @@ struct IntegerKernels {
   // For one row of `depth` words, and unfolded weights.
   void (*multiply_row)(Packing, const void* row, int64_t depth, const int32_t* weights, int64_t columns,
                        const int32_t* bias, int32_t* sums);
+  // For pairs that were bytes, sums up to kLargestWinogradSum without the bias, and results of 8 bits.
+  void (*winograd)(const WinogradBand&, const IntegerFinish&);
+  size_t (*winograd_scratch)(int64_t tiles, int64_t depth);
   void (*depthwise)(Packing, const FlatDepthwise&);
+  void (*dequantize)(const Dequantizing&, const int32_t* sums, int64_t columns, float* output);
   void (*requantize)(const Rescaling&, const int32_t* sums, int64_t rows, int64_t columns, void* output);
 
   Panels panels(int64_t columns) const { return {columns, lanes, widest_panel}; }

@@ -1,6 +1,7 @@
 #include "backends/cpu/integer_layers.h"
 
 #include "backends/cpu/rescaling.h"
+#include "ir/match.h"
 #include "ir/ops/conv.h"
 
 namespace proa::cpu {
@@ -27,6 +28,44 @@ bool is_byte(DType dtype) { return dtype == DType::i8 || dtype == DType::u8; }
 
 // Sums wrap at 32 bits, which is right wherever the whole sum fits.
 int32_t less_product(int32_t value, int32_t a, int32_t b) { return static_cast<int32_t>(value - int64_t{a} * b); }
+
+FloatEnding match_float_ending(const Value* sums, Available available) {
+  FloatEnding ending;
+  const Value* last = sums;
+  const auto next = [&](MapOp op) -> const Node* {
+    const Node* user = last->sole_user();
+    const bool fits = user != nullptr && available(*user) && user->op.as<Map>() != nullptr &&
+                      user->op.as<Map>()->op == op && user->output()->dtype() == DType::f32;
+    return fits ? user : nullptr;
+  };
+  const auto take = [&](const Node* node) { last = ending.nodes.emplace_back(node)->output(); };
+  const Node* cast = next(MapOp::cast);
+  if (cast == nullptr) return {};
+  take(cast);
+  const Node* scaling = next(MapOp::mul);
+  if (scaling == nullptr) return {};
+  ending.factors = other_operand(*scaling, last);
+  SymShape shape = ending.factors->shape();
+  ending.differs_by_image = sums->made_by<Conv>() != nullptr && std::ssize(shape) == sums->rank() && shape[0] != 1 &&
+                            shape[0] == sums->dim(0);
+  if (ending.differs_by_image) shape[0] = 1;
+  const Dim count = product(shape);
+  if (std::ssize(shape) > sums->rank() || (count != 1 && (count != shape.back() || count != sums->dim(-1)))) return {};
+  ending.factor_count = count.value();
+  take(scaling);
+  if (const Node* sum = next(MapOp::add)) {
+    const Value* bias = other_operand(*sum, last);
+    if (!bias->is_constant() || !is_per_channel(bias, last)) return ending;
+    ending.bias = bias;
+    take(sum);
+  }
+  if (const Node* clamp = next(MapOp::clamp)) {
+    ending.low = clamp->op.as<Map>()->alpha;
+    ending.high = clamp->op.as<Map>()->beta;
+    take(clamp);
+  }
+  return ending;
+}
 
 }  // namespace
 
@@ -132,9 +171,20 @@ std::optional<LayerMatch> match_integer_product(const Site& site) {
       shape->is_depthwise ? "integer_depthwise" : "integer_gemm", {&node}, shape->shape, nullptr, true, {}};
   if (requantize != nullptr) match.nodes.push_back(user);
   if (!product.data_zero) match.data_zero = node.inputs[kDataZero];
-  match.make = [isa = site.isa, product, shape = *shape](WeightStore& store) {
+  if (prefers_integer_winograd(site, product, *shape)) {
+    match.name = "integer_winograd";
+    match.works_by_rows = false;
+    match.make = [isa = site.isa, product](WeightStore& store) { return make_integer_winograd(isa, product, store); };
+    return match;
+  }
+  const bool may_dequantize = requantize == nullptr && !shape->is_depthwise;
+  const FloatEnding ending = may_dequantize ? match_float_ending(node.output(), site.available) : FloatEnding();
+  match.nodes.insert(match.nodes.end(), ending.nodes.begin(), ending.nodes.end());
+  match.factors = ending.factors;
+  match.factors_stride = ending.differs_by_image ? ending.factor_count : 0;
+  match.make = [isa = site.isa, product, ending, shape = *shape](WeightStore& store) {
     return shape.is_depthwise ? make_integer_depthwise(isa, product, shape.shape, store)
-                              : make_integer_gemm(*isa.integers, product, shape, store);
+                              : make_integer_gemm(isa, product, ending, shape, store);
   };
   return match;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "backends/cpu/layer.h"
 #include "backends/cpu/packing.h"
 #include "ir/ops/requantize.h"
@@ -51,8 +53,21 @@ class IntegerBias {
   const int32_t* weight_sums_ = nullptr;  // null where the zero point is known, and already in the bias
 };
 
-std::unique_ptr<Layer> make_integer_gemm(const IntegerKernels& kernels, IntegerProduct product,
+// The Maps that turn a product's sums into floats: a cast, a multiplication, and perhaps a bias and a clamp.
+struct FloatEnding {
+  std::vector<const Node*> nodes = {};  // none where there are no such Maps
+  const Value* factors = nullptr;
+  int64_t factor_count = 0;  // for one image: 1, or one for each channel
+  bool differs_by_image = false;
+  const Value* bias = nullptr;
+  float low = -INFINITY;
+  float high = INFINITY;
+};
+
+std::unique_ptr<Layer> make_integer_gemm(const Isa& isa, IntegerProduct product, const FloatEnding& ending,
                                          const ProductShape& shape, WeightStore& store);
+bool prefers_integer_winograd(const Site& site, const IntegerProduct& product, const ProductShape& shape);
+std::unique_ptr<Layer> make_integer_winograd(const Isa& isa, IntegerProduct product, WeightStore& store);
 std::unique_ptr<Layer> make_integer_depthwise(const Isa& isa, IntegerProduct product, const LayerShape& shape,
                                               WeightStore& store);
 

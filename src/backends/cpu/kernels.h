@@ -104,22 +104,23 @@ struct Band {
   int64_t parts;
   std::byte* scratch;
   const std::byte* data_zero = nullptr;  // an integer product's zero point, where it is not constant
+  const float* factors = nullptr;        // by which its sums become floats
 };
 
 // Whole rows of 4x4 output tiles of a 3x3 convolution, by Winograd's method.
 struct WinogradBand {
-  const float* input;  // padded to 4 * tiles + 2 each way
-  int64_t channels;
-  const float* weights;      // packed as for gemm
-  const float* transformed;  // or null, to transform them on the way
-  float* output;
+  const void* input;        // padded to 4 * tiles + 2 each way
+  int64_t depth;            // of a pixel, in 32-bit words
+  const void* weights;      // packed as for gemm
+  const void* transformed;  // or null, to transform them on the way
+  void* output;
   int64_t height;
   int64_t width;
   int64_t out_channels;
   int64_t part;
   int64_t parts;
   int64_t most_tiles;  // that the scratch has room for
-  float* scratch;
+  void* scratch;
 };
 
 // The widest panel of a matrix in 4 or 8 bits. A word holds neighbouring rows of one column, lowest bits first.
@@ -255,7 +256,7 @@ struct FloatKernels {
 
   // False where a result is not finite, in which case the band must be done again directly.
   bool (*winograd)(const WinogradBand&, const Finish&);
-  size_t (*winograd_scratch)(int64_t tiles, int64_t channels);
+  size_t (*winograd_scratch)(int64_t tiles, int64_t depth);
   void (*winograd_weights)(const float* packed, int64_t channels, int64_t out_channels, float* transformed);
 
   void (*pixels_to_tiles)(const LineTiles&);

@@ -78,6 +78,8 @@ struct LayerMatch {
   bool works_by_rows = true;  // on any band, from only the input rows under it
   std::function<std::unique_ptr<Layer>(WeightStore&)> make;
   const Value* data_zero = nullptr;
+  const Value* factors = nullptr;
+  int64_t factors_stride = 0;
 };
 
 std::optional<LayerMatch> match_float_product(const Site& site);
@@ -107,12 +109,17 @@ struct MadeLayer {
   std::unique_ptr<Layer> layer;
   LayerShape shape;
   // Among the kernel's inputs, or -1.
-  int residual_input;
-  int data_zero_input;
+  int residual_input = -1;
+  int data_zero_input = -1;
+  int factors_input = -1;
+  int64_t factors_stride = 0;  // from one image to the next
   Cutting cutting = {};
 
   const std::byte* data_zero(const Buffers& buffers) const {
     return data_zero_input >= 0 ? buffers.input<std::byte>(data_zero_input) : nullptr;
+  }
+  const float* factors(const Buffers& buffers, int64_t image) const {
+    return factors_input >= 0 ? buffers.input<float>(factors_input) + image * factors_stride : nullptr;
   }
 };
 std::unique_ptr<Kernel> make_single_kernel(MadeLayer layer);

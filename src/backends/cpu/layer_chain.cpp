@@ -117,7 +117,8 @@ class ChainCall final : public Call {
                             .part = 0,
                             .parts = 1,
                             .scratch = walk.scratch + layer_scratch_offset_,
-                            .data_zero = made.data_zero(walk.buffers)});
+                            .data_zero = made.data_zero(walk.buffers),
+                            .factors = made.factors(walk.buffers, walk.image)});
     return window;
   }
 

@@ -81,7 +81,7 @@ Offer chain_offer(std::vector<LayerMatch> chain, Cutting cutting = {}, std::stri
   for (const LayerMatch& layer : chain) {
     offer.kernel += (offer.kernel.empty() ? "" : ">") + layer.name;
     offer.nodes.insert(offer.nodes.end(), layer.nodes.begin(), layer.nodes.end());
-    for (const Value* input : {layer.residual, layer.data_zero}) {
+    for (const Value* input : {layer.residual, layer.data_zero, layer.factors}) {
       if (input != nullptr) offer.inputs.push_back(input);
     }
   }
@@ -92,7 +92,8 @@ Offer chain_offer(std::vector<LayerMatch> chain, Cutting cutting = {}, std::stri
     int inputs = 1;
     for (const LayerMatch& layer : chain) {
       layers.push_back({layer.make(store), layer.shape, layer.residual != nullptr ? inputs++ : -1,
-                        layer.data_zero != nullptr ? inputs++ : -1, cutting});
+                        layer.data_zero != nullptr ? inputs++ : -1, layer.factors != nullptr ? inputs++ : -1,
+                        layer.factors_stride, cutting});
     }
     return layers.size() == 1 ? make_single_kernel(std::move(layers[0])) : make_chain_kernel(std::move(layers));
   };

@@ -9,7 +9,7 @@ class SingleCall final : public Call {
  public:
   SingleCall(const MadeLayer& made, const BoundSizes& sizes, int threads)
       : made_(made), geometry_(made.shape.bind(sizes)), images_(sizes(made.shape.batch)) {
-    if (made.shape.is_pointwise()) {
+    if (made.shape.is_pointwise() && made.factors_stride == 0) {
       const int64_t pixels = images_ * geometry_.y.input * geometry_.x.input;
       geometry_.y = {pixels, pixels};
       geometry_.x = {};
@@ -71,7 +71,8 @@ class SingleCall final : public Call {
             .part = part,
             .parts = parts_,
             .scratch = buffers.scratch + worker * worker_scratch_,
-            .data_zero = made_.data_zero(buffers)});
+            .data_zero = made_.data_zero(buffers),
+            .factors = made_.factors(buffers, image)});
   }
 
   const MadeLayer& made_;

@@ -1,11 +1,11 @@
 // What Winograd's method costs for a 3x3 convolution, and how its work is cut up.
 
 #include "backends/cpu/float_layers.h"
+#include "backends/cpu/winograd_tiles.h"
 
 namespace proa::cpu {
 namespace {
 
-constexpr int64_t kTile = 4;
 constexpr int64_t kPositions = 36;
 
 // Transformed weights are kept only where they stay in the second-level cache.
@@ -19,7 +19,7 @@ int64_t most_tiles(const Geometry& g) {
 
 // In vector operations.
 double winograd_cost(const Geometry& g, int64_t lanes) {
-  const int64_t tiles = divide_up(g.y.output, kTile) * divide_up(g.x.output, kTile);
+  const int64_t tiles = count_tiles(g, g.y.output);
   const int64_t inputs = divide_up(g.channels, lanes);
   const int64_t outputs = divide_up(g.out_channels, lanes);
   const int64_t per_tile = 42 * g.channels * outputs + 320 * inputs + 280 * outputs;
@@ -46,15 +46,15 @@ class WinogradLayer final : public Layer {
   Grain grain(const Geometry& g) const override {
     Grain grain = direct_.grain(g);
     if (!applies(g)) return grain;
-    const int64_t tile_rows = std::max<int64_t>(most_tiles(g) / divide_up(g.x.output, kTile), 1);
-    return {winograd_cost(g, kernels_.lanes) * kNanosecondsPerVectorOperation, tile_rows * kTile, kTile,
-            grain.most_parts, !stores_weights(g) && tile_rows * kTile >= g.y.output};
+    const int64_t rows = rows_of_tiles(g, most_tiles(g));
+    return {winograd_cost(g, kernels_.lanes) * kNanosecondsPerVectorOperation, rows, kWinogradTile, grain.most_parts,
+            !stores_weights(g) && rows >= g.y.output};
   }
 
   size_t scratch_bytes(const Geometry& g, int64_t rows) const override {
     if (!applies(g)) return direct_.scratch_bytes(g, rows);
-    const int64_t tiles = std::min(most_tiles(g), divide_up(rows, kTile) * divide_up(g.x.output, kTile));
-    return staging_for(g, rows).bytes() + kernels_.winograd_scratch(tiles, g.channels);
+    const int64_t tiles = std::min(most_tiles(g), count_tiles(g, rows));
+    return winograd_staging(g, rows, 4, 4).bytes() + kernels_.winograd_scratch(tiles, g.channels);
   }
 
   void compute(const Geometry& g, const Band& band) const override {
@@ -66,25 +66,10 @@ class WinogradLayer final : public Layer {
     return (insists_ && g.y.output * g.x.output > 0) || is_faster(g, kernels_.lanes, direct_share);
   }
 
-  static Staging staging_for(const Geometry& g, int64_t rows) {
-    return {round_up(rows, kTile) + 2, round_up(g.x.output, kTile) + 2, g.channels * 4, g.channels * 4};
-  }
-
   bool try_compute(const Geometry& g, const Band& band) const {
-    const Staging staging = staging_for(g, band.last - band.first);
+    const Staging staging = winograd_staging(g, band.last - band.first, 4, 4);
     stage_floats(staging, g, band, band.scratch);
-    return kernels_.winograd({.input = reinterpret_cast<const float*>(band.scratch),
-                              .channels = g.channels,
-                              .weights = direct_.weights(),
-                              .transformed = transformed_,
-                              .output = reinterpret_cast<float*>(band.output),
-                              .height = band.last - band.first,
-                              .width = g.x.output,
-                              .out_channels = g.out_channels,
-                              .part = band.part,
-                              .parts = band.parts,
-                              .most_tiles = most_tiles(g),
-                              .scratch = reinterpret_cast<float*>(band.scratch + staging.bytes())},
+    return kernels_.winograd(winograd_band(g, band, staging, direct_.weights(), transformed_, most_tiles(g)),
                              with_residual(direct_.finish(), band));
   }
 
@@ -97,9 +82,7 @@ class WinogradLayer final : public Layer {
 }  // namespace
 
 FastConvolution match_winograd(const FloatKernels& kernels, const Geometry& g, std::optional<double> direct_cost) {
-  for (const Axis& axis : {g.y, g.x}) {
-    if (axis.size != 3 || axis.stride != 1 || axis.dilation != 1) return nullptr;
-  }
+  if (!suits_winograd(g)) return nullptr;
   const auto pixels = static_cast<double>(g.y.output * g.x.output);
   if (direct_cost && (!is_faster(g, kernels.lanes, 1) || winograd_cost(g, kernels.lanes) > 0.9 * *direct_cost * pixels))
     return nullptr;

@@ -169,6 +169,57 @@ TEST(CpuLayers, IntegerConvolutionIsExact) {
               kernels.contains("cpu/requantize"));
 }
 
+TEST(CpuLayers, IntegerWinogradIsExact) {
+  const auto kernels = judge_cpu(
+      [](Case& c) -> Values {
+        const DType dtype = c.pick({DType::i8, DType::u8});
+        Value* x =
+            c.input(dtype, {c.between(1, 2), c.between(3, 30), c.between(3, 30), c.pick<int64_t>({6, 34, 64, 130})});
+        const ConvChoice choice = {Window(2, {3, 1, 1, c.between(0, 2), c.between(0, 2)}), c.between(1, 80)};
+        return {quantized_conv(c, x, choice, c.chance(80) ? c.constant(dtype, {}) : c.input(dtype, {}))};
+      },
+      {.cases = 16});
+  EXPECT_TRUE(kernels.contains("cpu/integer_winograd"));
+}
+
+// 9 * 114 * 128 * 255 is the last of these sums within its limit.
+TEST(CpuLayers, IntegerWinogradKnowsItsLimit) {
+  for (const int64_t channels : {114, 116}) {
+    const auto kernels = judge_cpu(
+        [&](Case& c) -> Values {
+          const auto filled = [](DType dtype, const Shape& shape, uint8_t byte) {
+            Tensor tensor(dtype, shape);
+            std::memset(tensor.bytes(), byte, tensor.byte_size());
+            return tensor;
+          };
+          Value* x = c.input(filled(DType::u8, {1, 26, 26, channels}, 255));
+          Value* weights = c.b.constant(filled(DType::i8, {64, 3, 3, channels}, 0x80));
+          Value* sums = c.b.emit(Conv{Window(2, {3, 1, 1, 1, 1}), 1, {0, -1}}, {x, weights});
+          return {random_requantize(c, sums, DType::i8, 4e7)};
+        },
+        {.cases = 1});
+    EXPECT_EQ(kernels.contains("cpu/integer_winograd"), channels == 114);
+  }
+}
+
+TEST(CpuLayers, IntegerSumsBecomeFloats) {
+  const auto kernels = judge_cpu([](Case& c) -> Values {
+    Value* x = c.chance(20) ? c.input(DType::i8, {1, 1, 1, random_channels(c)})
+                            : random_image(c, DType::i8, random_channels(c));
+    Value* y = quantized_conv(c, x, random_conv_choice(c, x), c.input(DType::i8, {}))->producer->inputs[0];
+    const Shape channels = {y->dim(-1).value()};
+    std::vector<int64_t> pixels(x->rank() - 1);
+    std::iota(pixels.begin(), pixels.end(), 1);
+    Value* by_image = reduce(c.b, Reduction::mean, cast(c.b, x, DType::f32), pixels, true);
+    Value* factors = c.pick({c.input(DType::f32, channels), c.input(DType::f32, {}), c.constant(DType::f32, channels),
+                             by_image, map(c.b, MapOp::mul, {by_image, c.constant(DType::f32, channels)})});
+    y = map(c.b, MapOp::mul, {cast(c.b, y, DType::f32), factors});
+    if (c.chance(70)) y = map(c.b, MapOp::add, {y, c.constant(DType::f32, channels)});
+    return {c.chance(50) ? clamp(c.b, y, 0, 600) : y};
+  });
+  EXPECT_TRUE(kernels.contains("cpu/integer_gemm"));
+}
+
 TEST(CpuLayers, SixteenBitDataIsExact) {
   const auto kernels = judge_cpu(
       [](Case& c) -> Values {

@@ -19,7 +19,6 @@ void max_pool(const Geometry& geometry, const Band& band, DType dtype);
 void sum_pool(const Geometry& geometry, const Band& band, bool averages, bool counts_padding);
 void gather_taps(const Geometry& geometry, const Band& band, int64_t groups, const Finish& finish);
 bool winograd(const WinogradBand& band, const Finish& finish);
-size_t winograd_scratch(int64_t tiles, int64_t channels);
 void winograd_weights(const float* packed, int64_t channels, int64_t out_channels, float* transformed);
 void pixels_to_tiles(const LineTiles& given);
 bool tiles_to_pixels(const LineTiles& given, const Finish& finish);

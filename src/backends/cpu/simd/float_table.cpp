@@ -1,4 +1,5 @@
 #include "backends/cpu/simd/float_kernels.h"
+#include "backends/cpu/simd/winograd.h"
 
 namespace proa::cpu::PROA_ISA {
 

@@ -55,6 +55,12 @@ struct IntegerTile {
                                 finish.first_lane + columns.begin});
       return;
     }
+    if (finish.dequantizing != nullptr) {
+      dequantize_block(*finish.dequantizing,
+                       {held, rows.end - rows.begin, count, width, static_cast<float*>(product->c) + corner,
+                        product->c_stride, finish.first_lane + columns.begin});
+      return;
+    }
     const bool is_dense = count == product->c_stride && count == width;
     const int64_t run = is_dense ? count * (rows.end - rows.begin) : count;
     for (int64_t row = 0; row < (is_dense ? 1 : rows.end - rows.begin); ++row) {

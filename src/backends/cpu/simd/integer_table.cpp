@@ -1,6 +1,7 @@
 // Staging, rescaling, and the table.
 
 #include "backends/cpu/simd/rescale.h"
+#include "backends/cpu/simd/winograd.h"
 
 namespace proa::cpu::PROA_ISA {
 namespace {
@@ -89,7 +90,28 @@ void requantize(const Rescaling& rescaling, const int32_t* sums, int64_t rows, i
   rescale_block(rescaling, {sums, rows, columns, columns, output, columns, 0});
 }
 
+void dequantize(const Dequantizing& dequantizing, const int32_t* sums, int64_t columns, float* output) {
+  dequantize_block(dequantizing, {sums, 1, columns, columns, output, columns, 0});
+}
+
 }  // namespace
+
+void dequantize_block(const Dequantizing& dequantizing, const SumBlock& given) {
+  const auto [factors, has_one_factor, bias, low, high] = dequantizing;
+  const SumBlock block = given;
+  for (int64_t column = 0; column < block.columns; column += kLanes) {
+    const int64_t count = lesser(block.columns - column, kLanes);
+    const Front<float> lanes(count);
+    const Front<int32_t> sums(count);
+    const Floats factor = has_one_factor ? splat(*factors) : lanes.load(factors + block.lane + column);
+    const Floats added = bias != nullptr ? load(bias + block.lane + column) : splat(-0.0F);
+    for (int64_t row = 0; row < block.rows; ++row) {
+      const Floats scaled = hn::ConvertTo(kFloats, sums.load(block.sums + row * block.sums_stride + column)) * factor;
+      lanes.store(clamped(scaled + added, low, high),
+                  static_cast<float*>(block.output) + row * block.output_stride + column);
+    }
+  }
+}
 
 void rescale_block(const Rescaling& rescaling, const SumBlock& block) {
   constexpr int64_t kStrip = 4 * kLanes;
@@ -117,7 +139,10 @@ extern const IntegerKernels kIntegerKernels = {
     .stage = stage,
     .gemm = integer_gemm,
     .multiply_row = multiply_row,
+    .winograd = integer_winograd,
+    .winograd_scratch = winograd_scratch,
     .depthwise = integer_depthwise,
+    .dequantize = dequantize,
     .requantize = requantize,
 };
 

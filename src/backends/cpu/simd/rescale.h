@@ -119,10 +119,12 @@ struct SumBlock {
   int64_t lane;
 };
 void rescale_block(const Rescaling& rescaling, const SumBlock& block);
+void dequantize_block(const Dequantizing& dequantizing, const SumBlock& block);
 
 void integer_gemm(Packing packing, const Product& product, const IntegerFinish& finish);
 void multiply_row(Packing packing, const void* row, int64_t depth, const int32_t* weights, int64_t columns,
                   const int32_t* bias, int32_t* sums);
+void integer_winograd(const WinogradBand& band, const IntegerFinish& finish);
 void integer_depthwise(Packing packing, const FlatDepthwise& work);
 
 }  // namespace proa::cpu::PROA_ISA
