@@ -44,6 +44,7 @@ def test_an_onnx_operator_gets_its_inputs_and_attributes():
     ("options", "expected"),
     [
         (flexbuffers.Dumps({"by": 0.5, "times": 4, "label": "x"}), {"by": 0.5, "times": 4, "label": "x"}),
+        (flexbuffers.Dumps({"id": 2**60 + 1}), {"id": 2**60 + 1}),
         (b"\x01\xff", {"options": [1, 255]}),
     ],
 )

@@ -176,3 +176,11 @@ def test_random_numbers_differ_between_iterations():
         y = Loop(n, "") <body = b (int64 i, bool c) => (bool c, float[2] r) { r = RandomUniform<shape=[2]>() }>
     }""")
     assert len(np.unique(load(model, seed=0).run({"n": np.array(5)})["y"])) == 10
+
+
+def test_random_numbers_differ_between_the_items_of_a_scanned_batch():
+    model = parse("""g (float[3,4,2] x) => (float[3,4,2] y) {
+        y = Scan("", x) <num_scan_inputs=1, body = b (float[2] row) => (float[2] r) { r = RandomUniformLike(row) }>
+    }""")
+    model.opset_import[0].version = 8
+    assert len(np.unique(load(model, seed=0).run({"x": floats(3, 4, 2)})["y"])) == 24

@@ -18,13 +18,13 @@ uint64_t read_unsigned(Bytes bytes, uint64_t at, uint64_t width) {
 // Offsets lead backwards from where they are stored.
 uint64_t follow(Bytes bytes, uint64_t at, uint64_t width) { return at - read_unsigned(bytes, at, width); }
 
-std::optional<double> read_number(Bytes bytes, uint64_t at, uint64_t width, int kind) {
+std::optional<FlexMap::Number> read_number(Bytes bytes, uint64_t at, uint64_t width, int kind) {
   const uint64_t bits = read_unsigned(bytes, at, width);
   const uint64_t spare = 64 - 8 * width;
   switch (kind) {
-    case kInt: return static_cast<double>(static_cast<int64_t>(bits << spare) >> spare);
+    case kInt: return static_cast<int64_t>(bits << spare) >> spare;
     case kUnsigned:
-    case kBool: return static_cast<double>(bits);
+    case kBool: return static_cast<int64_t>(std::min<uint64_t>(bits, INT64_MAX));
     case kFloat: return width == sizeof(double) ? read_at<double>(bytes, at) : read_at<float>(bytes, at);
     default: return std::nullopt;
   }
@@ -51,7 +51,7 @@ FlexMap::FlexMap(Bytes bytes) {
     const std::string_view name = key.substr(0, key.find('\0'));
     const auto type = read_at<uint8_t>(bytes, values + count * width + i);
     if (const auto number = read_number(bytes, values + i * width, width, type >> 2U)) numbers_[name] = *number;
-    if (type >> 2U == kFloat) reals_.insert(name);
+
     if (type >> 2U != kString) continue;
     // A string's length lies before it.
     const uint64_t text = follow(bytes, values + i * width, width);
@@ -63,8 +63,8 @@ FlexMap::FlexMap(Bytes bytes) {
 NamedAttributes FlexMap::attributes() const {
   NamedAttributes all;
   for (const auto& [name, number] : numbers_) {
-    all.push_back({std::string(name), number});
-    if (!reals_.contains(name)) all.back().value = convert<int64_t>(number);
+    const std::string key(name);
+    std::visit([&](auto value) { all.push_back({key, value}); }, number);
   }
   for (const auto& [name, text] : texts_) all.push_back({std::string(name), std::string(text)});
   return all;
@@ -72,7 +72,8 @@ NamedAttributes FlexMap::attributes() const {
 
 std::optional<double> FlexMap::find(std::string_view key) const {
   const auto found = numbers_.find(key);
-  return found != numbers_.end() ? std::optional(found->second) : std::nullopt;
+  if (found == numbers_.end()) return std::nullopt;
+  return std::visit([](auto value) { return static_cast<double>(value); }, found->second);
 }
 
 float FlexMap::real(std::string_view key) const {

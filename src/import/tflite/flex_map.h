@@ -2,8 +2,9 @@
 
 #include <map>
 #include <optional>
-#include <set>
+
 #include <string_view>
+#include <variant>
 
 #include "core/mapped_file.h"
 #include "ir/attributes.h"
@@ -13,6 +14,8 @@ namespace proa::tflite {
 // The numbers, booleans and strings of a FlexBuffers map, in which custom operators keep their options.
 class FlexMap {
  public:
+  using Number = std::variant<int64_t, double>;
+
   explicit FlexMap(Bytes bytes);
 
   std::optional<double> find(std::string_view key) const;
@@ -23,8 +26,7 @@ class FlexMap {
   NamedAttributes attributes() const;
 
  private:
-  std::map<std::string_view, double> numbers_;
-  std::set<std::string_view> reals_;
+  std::map<std::string_view, Number> numbers_;
   std::map<std::string_view, std::string_view> texts_;
 };
 

@@ -125,7 +125,8 @@ int64_t entry(const Call& c, std::string_view name, size_t index) {
   return values.empty() ? 0 : values[index];
 }
 
-Values scan(const Call& c, Builder& outer, Values inputs) {
+// `earlier_scans` keeps the random numbers of one item of a batch apart from those of the others.
+Values scan(const Call& c, Builder& outer, Values inputs, Value* earlier_scans = nullptr) {
   const int64_t scanned = c.positive("num_scan_inputs");
   check_model(scanned <= std::ssize(inputs), "expected at least {} inputs, got {}", scanned, inputs.size());
   Values sources(inputs.end() - scanned, inputs.end());
@@ -139,6 +140,10 @@ Values scan(const Call& c, Builder& outer, Values inputs) {
   const auto body = [&](Builder& b, Value* iteration, const Values& states) {
     Items arguments(states.begin(), states.end());
     for (Value* source : sources) arguments.emplace_back(gather(b, source, iteration, 0));
+    if (earlier_scans != nullptr) {
+      iteration =
+          map(b, MapOp::add, {iteration, map(b, MapOp::mul, {earlier_scans, size_scalar(b, sources[0]->dim(0))})});
+    }
     Values results = tensors_of(c.lowerer.lower_body(c, b, iteration, arguments));
     results.insert(results.begin(), scalar(b, DType::boolean, 1));
     return results;
@@ -158,7 +163,7 @@ Values scan_batches(const Call& c) {
   const auto body = [&](Builder& b, Value* batch, const Values&) {
     Values inputs;
     for (size_t index = 1; index < c.input_count(); ++index) inputs.push_back(gather(b, c.input(index), batch, 0));
-    Values results = scan(c, b, inputs);
+    Values results = scan(c, b, inputs, batch);
     results.insert(results.begin(), scalar(b, DType::boolean, 1));
     return results;
   };
