@@ -21,7 +21,7 @@ int64_t typical_output_bytes(const LayerShape& shape) {
 
 // Small enough that all the weights of a chain stay in the cache beside its rows.
 bool can_be_chained(const LayerMatch& layer) {
-  constexpr size_t kMostWeightBytes = size_t{160} << 10U;
+  constexpr size_t kMostWeightBytes = size_t{224} << 10U;
   const Value* weights = layer.nodes[0]->input(1);
   return layer.works_by_rows && (weights == nullptr || weights->constant.byte_size() <= kMostWeightBytes);
 }
@@ -46,7 +46,12 @@ std::optional<LayerMatch> match_successor(const Site& site, const LayerMatch& la
   const LayerShape& shape = layer.shape;
   const Node* user = result_of(layer)->sole_user();
   if (user == nullptr || user->inputs[0] != result_of(layer) || !site.available(*user)) return std::nullopt;
-  if (!can_be_chained(layer) || !gains(typical_output_bytes(shape), shape.typical().y.output, site.threads)) {
+  // A chain takes a batch one image at a time. On one thread that costs nothing, should a free batch turn out to be 1.
+  constexpr int64_t kLikelyBatch = 4;
+  const int64_t images = shape.batch.is_known() ? std::min(shape.batch.value(), kLikelyBatch)
+                         : site.threads == 1    ? kLikelyBatch
+                                                : 1;
+  if (!can_be_chained(layer) || !gains(images * typical_output_bytes(shape), shape.typical().y.output, site.threads)) {
     return std::nullopt;
   }
   auto next = match_layer({*user, site.available, site.isa});
