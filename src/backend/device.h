@@ -28,8 +28,7 @@ struct Parameter {
   Kind kind;
   Dim value = 0;
   DeviceHandle weights = nullptr;
-  bool prefers_halves =
-      false;  // an operand that the kernel would round to float16 anyway, or whose reading it waits for
+  bool prefers_halves = false;  // an operand that is read faster in float16
 };
 
 // One start of a function, for any sizes.

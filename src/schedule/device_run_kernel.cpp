@@ -170,7 +170,7 @@ class DeviceRunKernel final : public Kernel {
     bool is_narrow = false;  // float16 in place of float32
   };
 
-  // A value is narrowed where it stays on the device and one of its readers prefers that.
+  // A value is narrowed where it stays on the device, nothing looks at its bits, and a reader prefers that.
   void choose_halves(Device& device) {
     constexpr size_t kMaskBits = 64;
     const auto for_each_operand = [&](size_t step, const LaunchPattern& pattern, auto visit) {
@@ -180,6 +180,9 @@ class DeviceRunKernel final : public Kernel {
       }
     };
     std::vector<bool> stays_wide(blocks_.size());
+    for (size_t step = 0; step < parts_.size(); ++step) {
+      if (parts_[step].last().op.as<BitCast>() != nullptr) stays_wide[operands_[step][0]] = true;
+    }
     for (size_t step = 0; step < parts_.size(); ++step) {
       for (const LaunchPattern& pattern : parts_[step].device_kernel) {
         for_each_operand(step, pattern, [&](size_t index, size_t block) {

@@ -50,9 +50,30 @@ struct ClusterCosts {
   double step_per_group, step_per_line, step_per_row, per_group, per_line, split_per_line;
   double start;
 };
-constexpr ClusterCosts kExactCosts = {0.37,   0.0026,  0.06, 0.011, 0.22,   0.067,
-                                      0.0035, 0.00062, 0.21, 0.011, 0.0037, 0.96};
-constexpr ClusterCosts kHalfCosts = {0.16, 0, 0.31, 0.0069, 0.1, 0.075, 0.00045, 0.0022, 0, 0.0097, 0.0072, 1.2};
+constexpr ClusterCosts kExactCosts = {.step_wait = 0.37,
+                                      .step_wait_per_row = 0.0026,
+                                      .wait = 0.06,
+                                      .wait_per_row = 0.011,
+                                      .split_wait = 0.22,
+                                      .step_per_group = 0.067,
+                                      .step_per_line = 0.0035,
+                                      .step_per_row = 0.00062,
+                                      .per_group = 0.21,
+                                      .per_line = 0.011,
+                                      .split_per_line = 0.0037,
+                                      .start = 0.96};
+constexpr ClusterCosts kHalfCosts = {.step_wait = 0.16,
+                                     .step_wait_per_row = 0,
+                                     .wait = 0.31,
+                                     .wait_per_row = 0.0069,
+                                     .split_wait = 0.1,
+                                     .step_per_group = 0.075,
+                                     .step_per_line = 0.00045,
+                                     .step_per_row = 0.0022,
+                                     .per_group = 0,
+                                     .per_line = 0.0097,
+                                     .split_per_line = 0.0072,
+                                     .start = 1.2};
 
 double estimate(const Tiling& tiling, const TiledProduct& product, int multiprocessors) {
   const int64_t columns = tiling.groups * kGroupColumns;

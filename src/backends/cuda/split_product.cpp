@@ -79,6 +79,7 @@ void launch(Draft& draft, const TiledProduct& product, const Tiling& tiling, Dim
   draft.define("MULTIPLY(d, a, b, keep)", multiply_code(tiling.rows, product.halves));
   draft.resident_blocks = static_cast<int>(tiling.resident);
   draft.shared_bytes = static_cast<int>(tiling.shared_bytes);
+  // As many as the registers hold.
   draft.define("TOGETHER",
                tiling.is_streaming && tiling.threads() == 512 ? "(LANES < 8 ? 6 : 4)" : "(LANES < 8 ? 4 : 3)");
   const bool streams = tiling.is_streaming;
@@ -98,20 +99,21 @@ bool generate_split_product(Draft& draft, int multiprocessors, bool allows_fp16)
   if (!shape || shape->weight_axes.empty() || shape->rows == 0) return false;
   const Value* weights = draft.node().inputs[kWeights];
   const bool halves = allows_fp16 && fits_halves(weights->constant);
-  TiledProduct product = {0,
-                          shape->columns.value(),
-                          divide_up(shape->depth.value(), kStepBytes / (halves ? 2 : 4)),
-                          !shape->rows.is_known(),
-                          halves,
-                          halves && shape->is_matrix && floor_mod(shape->depth, 8) == 0 &&
-                              draft.node().inputs[kData]->dim(-1) == shape->depth &&
-                              !draft.node().inputs[kData]->is_constant()};
+  const Value* x = draft.node().inputs[kData];
+  const bool can_be_mapped =
+      shape->is_matrix && floor_mod(shape->depth, 8) == 0 && x->dim(-1) == shape->depth && !x->is_constant();
+  TiledProduct product = {.rows = 0,
+                          .columns = shape->columns.value(),
+                          .steps = divide_up(shape->depth.value(), kStepBytes / (halves ? 2 : 4)),
+                          .has_free_rows = !shape->rows.is_known(),
+                          .halves = halves,
+                          .is_mapped = halves && can_be_mapped};
   // The packed weights are indexed with 32 bits.
   if (product.columns == 0 || product.steps == 0 || round_up(product.columns, 128) * product.steps > (1 << 25))
     return false;
   draft.define_weights("w", weights, halves ? "wgmma fp16" : "wgmma", shape->weight_axes,
                        halves ? pack<Float16> : pack<float>);
-  if (halves) draft.prefer_halves(draft.node().inputs[kData]);
+  if (halves) draft.prefer_halves(x);
   // Eight floats would take two accesses, each to half of a sector.
   if (allows_fp16 && product.columns % 8 == 0) draft.define("LANES", "(kIsHalfWriter<decltype(y)> ? 8 : 4)");
   draft.define("IS_MATRIX", product.is_mapped ? "1" : "0");
@@ -131,8 +133,8 @@ bool generate_split_product(Draft& draft, int multiprocessors, bool allows_fp16)
     const std::vector<Tiling> tilings = rank_tilings(product, multiprocessors);
     const Tiling& tiling = tilings[std::min<size_t>(draft.variant, tilings.size() - 1)];
     if (draft.variant > 0) {
-      draft.remark += fmt::format("/{}x{}x{}x{}", tiling.rows, tiling.groups * kGroupColumns, tiling.splits,
-                                  tiling.is_streaming ? 0 : tiling.resident);
+      draft.remark +=
+          fmt::format("/{}x{}x{}x{}", tiling.rows, tiling.groups * kGroupColumns, tiling.splits, tiling.resident);
     }
     launch(draft, product, tiling, shape->rows, is_chosen, multiprocessors);
   }

@@ -10,10 +10,10 @@ namespace proa::gpu {
 
 inline constexpr std::string_view kSplitSource = R"(
 FUNCTION unsigned high_part(float x) { return (__float_as_uint(x) + 0x1000u) & 0xffffe000u; }
+// high_part carries the NaN with every bit set into a zero, but its low part stays NaN.
 FUNCTION unsigned low_part(float x) { return __float_as_uint(x - __uint_as_float(high_part(x))); }
 FUNCTION uint4 high_parts(float4 v) { return make_uint4(high_part(v.x), high_part(v.y), high_part(v.z), high_part(v.w)); }
 FUNCTION uint4 low_parts(float4 v) { return make_uint4(low_part(v.x), low_part(v.y), low_part(v.z), low_part(v.w)); }
-// high_part carries the NaN with every bit set into a zero, but its low part stays NaN.
 FUNCTION bool is_finite(float x) { return fabs(x) < INF; }
 
 // Copies to shared memory. Where it is not `inside`, zeros arrive.

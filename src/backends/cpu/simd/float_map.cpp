@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "backends/cpu/simd/dot.h"
 #include "backends/cpu/simd/float_kernels.h"
 #include "backends/cpu/simd/math.h"
 #include "core/convert.h"
@@ -78,8 +79,8 @@ template <class Q>
 using Narrow = hn::Rebind<Q, Tag<float>>;
 
 template <class Q>
-HWY_INLINE Floats widened(const Q* from) {
-  return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(Narrow<Q>(), from)));
+HWY_INLINE Ints widened(const Q* from) {
+  return hn::PromoteTo(kInts, hn::LoadU(Narrow<Q>(), from));
 }
 
 // Runs `whole_vector(x, scale, zero point, result)` over the operands, the last few elements through padded copies.
@@ -103,19 +104,20 @@ HWY_INLINE void for_quantized(const void* const* operands, void* result, int64_t
 
 template <class Q, bool kTiesAway>
 void quantize(const Map&, const void* const* operands, void* result, int64_t count) {
-  for_quantized<float, Q, Q>(operands, result, count, [](const float* x, Floats scale, Floats zero, Q* out) {
+  for_quantized<float, Q, Q>(operands, result, count, [](const float* x, Floats scale, Ints zero, Q* out) {
+    // Past any 16-bit level, whatever the zero point. Narrowing saturates.
+    constexpr float kBeyond = 0x1p17F;
     const Floats steps = load(x) / scale;
-    const Floats level = (kTiesAway ? round_away(steps) : hn::Round(steps)) + zero;
-    const Floats limited = clamped(level, std::numeric_limits<Q>::min(), std::numeric_limits<Q>::max());
-    const Ints whole = hn::ConvertTo(kInts, hn::IfThenElse(hn::IsNaN(limited), zero, limited));
-    hn::StoreU(hn::DemoteTo(Narrow<Q>(), whole), Narrow<Q>(), out);
+    const Floats limited = hn::IfThenZeroElse(hn::IsNaN(steps), clamped(steps, -kBeyond, kBeyond));
+    const Ints level = round_small(kTiesAway ? round_away(limited) : limited) + zero;
+    hn::StoreU(hn::DemoteTo(Narrow<Q>(), level), Narrow<Q>(), out);
   });
 }
 
 template <class Q>
 void dequantize(const Map&, const void* const* operands, void* result, int64_t count) {
-  for_quantized<Q, Q, float>(operands, result, count, [](const Q* q, Floats scale, Floats zero, float* out) {
-    store((widened(q) - zero) * scale, out);
+  for_quantized<Q, Q, float>(operands, result, count, [](const Q* q, Floats scale, Ints zero, float* out) {
+    store(hn::ConvertTo(kFloats, widened(q) - zero) * scale, out);
   });
 }
 

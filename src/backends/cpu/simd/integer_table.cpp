@@ -34,7 +34,9 @@ void stage(Packing packing, DType from, int32_t zero_point, const std::byte* sou
 }
 
 template <Method kMethod, int kVectors>
-void rescale_to_bytes(const Rescaling& rescaling, const SumBlock block) {
+void rescale_to_bytes(const Rescaling& rescaling, const SumBlock& given) {
+  const SumBlock block =
+      given;  // Passed by value, it would be read in wider pieces than it was just written, which stalls.
   const auto at = [&](int vector) {
     return LaneRescaler<kMethod>(rescaling, block.lane + (vector < kVectors ? vector : 0) * kLanes);
   };
@@ -61,7 +63,8 @@ void rescale_to_bytes(const Rescaling& rescaling, const SumBlock block) {
 }
 
 template <Method kMethod>
-void rescale_to_shorts(const Rescaling& rescaling, const SumBlock block) {
+void rescale_to_shorts(const Rescaling& rescaling, const SumBlock& given) {
+  const SumBlock block = given;
   const Narrower<kMethod> narrower(rescaling);
   for (int64_t column = 0; column < block.columns; column += kLanes) {
     const LaneRescaler<kMethod> rescaler(rescaling, block.lane + column);
