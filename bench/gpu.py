@@ -79,11 +79,11 @@ def time_proa(path: Path, sample: Any, exact: Any, backend: str, precision: str)
     return f"{times}, error {relative_error(result, exact):.1e}, first result {' then '.join(firsts)}"
 
 
-@torch.no_grad()
 def measure(name: str, batch: int, precision: str, arguments: argparse.Namespace, ready: Barrier, turn: Lock) -> None:
     """All cases are exported and compiled side by side, and then timed one at a time."""
     try:
         torch.set_num_threads(1)
+        torch.set_grad_enabled(False)
         network, sample = make_network(name, batch)
         path = arguments.folder / f"{name}_{batch}_{precision}.onnx"
         torch.onnx.export(network, (sample,), path, opset_version=17, dynamo=False, input_names=["x"])

@@ -201,6 +201,19 @@ def test_fp16_on_many_rows_with_sums_that_overflow(backend, scale):
     assert relative_error(actual, load(model, backends=["cpu"]).run(feed)["y"]) < 5e-3
 
 
+@pytest.mark.parametrize(("precision", "allowed"), [("exact", 1e-6), ("fp16", 1e-3)])
+@pytest.mark.parametrize("choice", range(0, 16, 3))
+def test_other_tilings_are_right_at_any_number_of_rows(backend, choice, precision, allowed):
+    first, second = weights_of(100, 520, fan_in=100), weights_of(520, 72, fan_in=520)
+    model = with_constants(
+        "g (float[n,100] x) => (float[] y) { h = MatMul(x, a)  y = MatMul(h, b) }", a=first, b=second
+    )
+    device = load(model, backends=[backend], precision=precision, scheduler=lambda offers: offers[choice % len(offers)])
+    for rows in 1, 77, 1500, 5000:
+        x = floats(rows, 100, seed=1)
+        assert relative_error(device.run({"x": x})["y"], x.astype(np.float64) @ first @ second) < allowed
+
+
 def test_queries_keys_and_values_come_from_one_product(backend):
     feed = {"x": floats(2, 50, 128)}
     steps = load(ENCODER, backends=[backend]).profile(feed, runs=1, peaks=False).data["steps"]

@@ -145,7 +145,7 @@ std::optional<Offer> offer_attention(const Site& site) {
   if (attention == nullptr || node.output()->dtype() != DType::f32) return std::nullopt;
   AttentionSetup setup = {{&node, site.isa.floats}, {}};
   for (size_t index = 0; index < 3; ++index) setup.views[index] = attention->view(index, node.inputs[index]->shape());
-  return plain_offer<AttentionCall>("attention", node, std::move(setup));
+  return plain_offer<AttentionCall>("attention", node, setup);
 }
 
 }  // namespace proa::cpu

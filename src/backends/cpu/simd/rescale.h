@@ -119,7 +119,7 @@ struct SumBlock {
   int64_t lane;
 };
 void rescale_block(const Rescaling& rescaling, const SumBlock& block);
-void dequantize_block(const Dequantizing& dequantizing, const SumBlock& block);
+void dequantize_block(const Dequantizing& dequantizing, const SumBlock& given);
 
 void integer_gemm(Packing packing, const Product& product, const IntegerFinish& finish);
 void multiply_row(Packing packing, const void* row, int64_t depth, const int32_t* weights, int64_t columns,
