@@ -2,7 +2,6 @@
 
 #include "ir/build.h"
 #include "ir/ops/attention.h"
-
 #include "ir/ops/matmul.h"
 
 namespace proa {
