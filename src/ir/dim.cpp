@@ -369,6 +369,12 @@ std::optional<Shape> to_known(const SymShape& shape) {
   return known;
 }
 
+SymShape dense_strides(const SymShape& shape) {
+  SymShape strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
+  return strides;
+}
+
 Dim product(std::span<const Dim> dims) {
   Dim result = 1;
   for (const Dim dim : dims) result = result * dim;

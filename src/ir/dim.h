@@ -67,6 +67,7 @@ SymShape to_symbolic(const Shape& shape);
 // The shape, where all its sizes are known.
 std::optional<Shape> to_known(const SymShape& shape);
 Dim product(std::span<const Dim> dims);
+SymShape dense_strides(const SymShape& shape);
 std::string to_string(const SymShape& shape);
 
 }  // namespace proa

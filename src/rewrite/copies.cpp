@@ -80,7 +80,8 @@ Value* merge_into_copy(Builder& b, Node& node) {
 }
 
 std::optional<Attention::View> as_view(const StridedPiece& piece, bool heads_first) {
-  Attention::View view = {{}, {}, piece.offset};
+  SymShape shape;
+  SymShape strides;
   for (const StridedPiece::Axis& axis : piece.axes) {
     Dim stride = 0;
     for (const StridedPiece::Run& run : axis.runs) {
@@ -88,20 +89,15 @@ std::optional<Attention::View> as_view(const StridedPiece& piece, bool heads_fir
       if (run.extent != axis.extent()) return std::nullopt;
       stride = run.stride;
     }
-    view.shape.push_back(axis.extent());
-    view.strides.push_back(stride);
+    shape.push_back(axis.extent());
+    strides.push_back(stride);
   }
-  const Dim size = view.shape[3];
-  if (view.strides[3] != 1 || !size.is_known() || size == 0 || floor_mod(view.offset, size) != 0) return std::nullopt;
-  for (size_t axis = 0; axis < 3; ++axis) {
-    if (floor_mod(view.strides[axis], size) != 0) return std::nullopt;
-    view.strides[axis] = view.strides[axis] * (1 - equal(view.shape[axis], 1));
-  }
-  if (!heads_first) {
-    std::swap(view.shape[1], view.shape[2]);
-    std::swap(view.strides[1], view.strides[2]);
-  }
-  return view;
+  const Dim size = shape[3];
+  if (strides[3] != 1 || !size.is_known() || size == 0) return std::nullopt;
+  const auto starts_a_row = [&](Dim offset) { return floor_mod(offset, size) == 0; };
+  if (!starts_a_row(piece.offset) || !std::ranges::all_of(std::span(strides).first(3), starts_a_row))
+    return std::nullopt;
+  return Attention::View::of(std::move(shape), std::move(strides), piece.offset, heads_first);
 }
 
 // Queries, keys and values are often slices of one product.

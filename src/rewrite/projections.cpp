@@ -41,8 +41,7 @@ void merge(Builder& b, std::span<Node* const> products) {
   }
   Value* all = b.emit(first.op, {first.inputs[kData], concat(b, weights, first.op.as<MatMul>()->transpose_b ? 0 : 1),
                                  biases.empty() ? nullptr : concat(b, biases, 0)});
-  std::vector<Slice::Axis> axes;
-  for (const Dim size : all->shape()) axes.push_back({0, size});
+  std::vector<Slice::Axis> axes = whole_axes(all);
   axes.back().count = 0;
   for (const Node* product : products) {
     axes.back() = {axes.back().start + axes.back().count, product->output()->dim(-1)};

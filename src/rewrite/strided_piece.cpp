@@ -6,12 +6,6 @@ namespace {
 using Run = StridedPiece::Run;
 using Axis = StridedPiece::Axis;
 
-SymShape strides_of(const SymShape& shape) {
-  SymShape strides(shape.size(), 1);
-  for (size_t axis = shape.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
-  return strides;
-}
-
 // The one stride of an axis that a piece covers whole.
 std::optional<Dim> plain_stride(const Axis& axis, Dim size) {
   if (axis.origin != 0 || axis.extent() != size || axis.runs.size() > 1) return std::nullopt;
@@ -121,7 +115,7 @@ Dim StridedPiece::Axis::extent() const {
 
 StridedPiece StridedPiece::whole(Value* value) {
   StridedPiece piece = {value, 0, {}};
-  const SymShape strides = strides_of(value->shape());
+  const SymShape strides = dense_strides(value->shape());
   for (int axis = 0; axis < value->rank(); ++axis) piece.axes.push_back({0, {{value->dim(axis), strides[axis]}}});
   return piece;
 }
@@ -140,7 +134,7 @@ std::optional<StridedPieces> move_pieces(const Node& node, StridedPieces pieces)
 
 Copy::Region to_region(const StridedPiece& piece, const SymShape& target_shape) {
   Copy::Region region = {0, {}, piece.offset, {}, 0, {}};
-  const SymShape target_strides = strides_of(target_shape);
+  const SymShape target_strides = dense_strides(target_shape);
   for (size_t index = 0; index < piece.axes.size(); ++index) {
     const Axis& axis = piece.axes[index];
     region.target_offset = region.target_offset + axis.origin * target_strides[index];

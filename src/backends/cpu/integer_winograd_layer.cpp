@@ -11,15 +11,8 @@ namespace {
 
 constexpr int64_t kMostTiles = 56;
 
-// In vector operations.
 double winograd_cost(const Geometry& g, int64_t lanes) {
-  const int64_t tiles = count_tiles(g, g.y.output);
-  const int64_t depth = g.channels / 2;
-  const int64_t outputs = divide_up(g.out_channels, lanes);
-  const int64_t per_tile = 42 * depth * outputs + 320 * divide_up(depth, lanes) + 400 * outputs;
-  const int64_t per_group = 140 * depth * outputs + 4000 * divide_up(outputs, 4);
-  return static_cast<double>(tiles) * static_cast<double>(per_tile) +
-         static_cast<double>(divide_up(tiles, kMostTiles) * per_group);
+  return winograd_operations(g, g.channels / 2, lanes, {400, 140, kMostTiles});
 }
 
 class IntegerWinogradLayer final : public Layer {

@@ -46,9 +46,6 @@ struct LayerShape {
     WindowAxis window = {};
 
     bool is_single() const { return input == 1 && output == 1 && window.size == 1 && window.before == 0; }
-    bool is_pointwise() const {
-      return window.size == 1 && window.stride == 1 && window.before == 0 && window.after == 0;
-    }
   };
   Dim batch = 1;
   SymAxis y;
@@ -63,7 +60,7 @@ struct LayerShape {
   // Each row of a matrix is a pixel.
   static std::optional<LayerShape> of_matrix(const Node& node);
 
-  bool is_pointwise() const { return y.is_pointwise() && x.is_pointwise(); }
+  bool is_pointwise() const { return y.window.is_pointwise() && x.window.is_pointwise(); }
   Geometry bind(const BoundSizes& sizes) const;
   // With a typical value for each size that is free.
   Geometry typical() const;

@@ -17,15 +17,8 @@ int64_t most_tiles(const Geometry& g) {
   return stores_weights(g) ? kStoredTiles : kTransformedTiles;
 }
 
-// In vector operations.
 double winograd_cost(const Geometry& g, int64_t lanes) {
-  const int64_t tiles = count_tiles(g, g.y.output);
-  const int64_t inputs = divide_up(g.channels, lanes);
-  const int64_t outputs = divide_up(g.out_channels, lanes);
-  const int64_t per_tile = 42 * g.channels * outputs + 320 * inputs + 280 * outputs;
-  const int64_t per_group = (stores_weights(g) ? 20 : 140) * g.channels * outputs + 4000 * divide_up(outputs, 4);
-  return static_cast<double>(tiles) * static_cast<double>(per_tile) +
-         static_cast<double>(divide_up(tiles, most_tiles(g)) * per_group);
+  return winograd_operations(g, g.channels, lanes, {280, stores_weights(g) ? 20 : 140, most_tiles(g)});
 }
 
 bool is_faster(const Geometry& g, int64_t lanes, double direct_share) {

@@ -22,6 +22,23 @@ inline int64_t rows_of_tiles(const Geometry& g, int64_t tiles) {
   return std::max<int64_t>(tiles / count_tiles(g, 1), 1) * kWinogradTile;
 }
 
+// The vector operations that depend on the arithmetic, and on whether transformed weights are stored.
+struct WinogradCosts {
+  int64_t per_output_vector;  // of a tile
+  int64_t per_weight_vector;  // for a group of tiles
+  int64_t most_tiles;         // in a group
+};
+
+// In vector operations, for pixels of `depth` words.
+inline double winograd_operations(const Geometry& g, int64_t depth, int64_t lanes, const WinogradCosts& costs) {
+  const int64_t tiles = count_tiles(g, g.y.output);
+  const int64_t outputs = divide_up(g.out_channels, lanes);
+  const int64_t per_tile = 42 * depth * outputs + 320 * divide_up(depth, lanes) + costs.per_output_vector * outputs;
+  const int64_t per_group = costs.per_weight_vector * depth * outputs + 4000 * divide_up(outputs, 4);
+  return static_cast<double>(tiles) * static_cast<double>(per_tile) +
+         static_cast<double>(divide_up(tiles, costs.most_tiles) * per_group);
+}
+
 inline Staging winograd_staging(const Geometry& g, int64_t rows, int64_t source_bytes, int64_t staged_bytes) {
   return {round_up(rows, kWinogradTile) + 2, round_up(g.x.output, kWinogradTile) + 2, g.channels * source_bytes,
           g.channels * staged_bytes};

@@ -27,12 +27,6 @@ int lanes_dividing(Dim size, int64_t most) {
   return lanes;
 }
 
-SymShape dense_strides(const SymShape& shape) {
-  SymShape strides(shape.size(), 1);
-  for (size_t axis = shape.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
-  return strides;
-}
-
 SymShape broadcast_strides(const SymShape& from, const SymShape& to) {
   SymShape strides = dense_strides(from);
   const size_t missing = to.size() - from.size();

@@ -94,7 +94,6 @@ std::string_view type_name(DType dtype);
 std::string literal(float value);
 // The largest power of two, up to `most`, that is known to divide it.
 int lanes_dividing(Dim size, int64_t most);
-SymShape dense_strides(const SymShape& shape);
 // Strides that read a dense tensor of shape `from` as if it were broadcast to `to`.
 SymShape broadcast_strides(const SymShape& from, const SymShape& to);
 

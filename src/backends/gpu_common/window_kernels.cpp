@@ -73,9 +73,6 @@ std::optional<Product> define_conv_product(Draft& draft, const Convolution& conv
   draft.define_size("CHANNELS", channels);
   draft.define("X_INDEX(batch, row, k)",
                "(PIXEL(row, (k) / CHANNELS) < 0 ? -1 : PIXEL(row, (k) / CHANNELS) * CHANNELS + (k) % CHANNELS)");
-  const auto is_pointwise = [](const WindowAxis& axis) {
-    return axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.after == 0;
-  };
   // Without padding, neighbouring taps along the last axis continue one another.
   Dim run = channels;
   if (const WindowAxis& last = conv.window.back();
@@ -89,7 +86,7 @@ std::optional<Product> define_conv_product(Draft& draft, const Convolution& conv
                  depth,
                  run,
                  conv.filter_axes,
-                 std::ranges::all_of(conv.window, is_pointwise)};
+                 std::ranges::all_of(conv.window, &WindowAxis::is_pointwise)};
 }
 
 // Defines NAME(batch, i, k) for a matrix operand whose last axes are (i, k), or else (k, i).

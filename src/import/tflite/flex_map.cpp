@@ -51,7 +51,6 @@ FlexMap::FlexMap(Bytes bytes) {
     const std::string_view name = key.substr(0, key.find('\0'));
     const auto type = read_at<uint8_t>(bytes, values + count * width + i);
     if (const auto number = read_number(bytes, values + i * width, width, type >> 2U)) numbers_[name] = *number;
-
     if (type >> 2U != kString) continue;
     // A string's length lies before it.
     const uint64_t text = follow(bytes, values + i * width, width);

@@ -29,15 +29,17 @@ class Heads {
 
 }  // namespace
 
-Attention::View Attention::view(size_t operand, const SymShape& input) const {
-  if (views[operand]) return *views[operand];
-  View whole = {input, {input[1] * input[2] * input[3], input[2] * input[3], input[3], 1}, 0};
-  for (size_t axis = 0; axis < 3; ++axis) whole.strides[axis] = whole.strides[axis] * (1 - equal(input[axis], 1));
-  if (!heads_first[operand]) {
-    std::swap(whole.shape[1], whole.shape[2]);
-    std::swap(whole.strides[1], whole.strides[2]);
+Attention::View Attention::View::of(SymShape shape, SymShape strides, Dim offset, bool heads_first) {
+  for (size_t axis = 0; axis < 3; ++axis) strides[axis] = strides[axis] * (1 - equal(shape[axis], 1));
+  if (!heads_first) {
+    std::swap(shape[1], shape[2]);
+    std::swap(strides[1], strides[2]);
   }
-  return whole;
+  return {std::move(shape), std::move(strides), offset};
+}
+
+Attention::View Attention::view(size_t operand, const SymShape& input) const {
+  return views[operand] ? *views[operand] : View::of(input, dense_strides(input), 0, heads_first[operand]);
 }
 
 TensorTypes Attention::infer(Inference& in) const {

@@ -15,6 +15,9 @@ struct Attention {
     SymShape shape;
     SymShape strides;  // 0 along an axis of one element
     Dim offset;
+
+    // From axes in an input's order.
+    static View of(SymShape shape, SymShape strides, Dim offset, bool heads_first);
   };
   float scale = 1;
   std::array<bool, 3> heads_first = {};

@@ -15,6 +15,7 @@ struct WindowAxis {
   Dim after = 0;
 
   int64_t span() const { return (size - 1) * dilation + 1; }
+  bool is_pointwise() const { return size == 1 && stride == 1 && before == 0 && after == 0; }
 };
 using Window = std::vector<WindowAxis>;
 

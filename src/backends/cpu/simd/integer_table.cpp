@@ -35,8 +35,8 @@ void stage(Packing packing, DType from, int32_t zero_point, const std::byte* sou
 
 template <Method kMethod, int kVectors>
 void rescale_to_bytes(const Rescaling& rescaling, const SumBlock& given) {
-  const SumBlock block =
-      given;  // Passed by value, it would be read in wider pieces than it was just written, which stalls.
+  // Passed by value, it would be read in wider pieces than it was just written, which stalls.
+  const SumBlock block = given;
   const auto at = [&](int vector) {
     return LaneRescaler<kMethod>(rescaling, block.lane + (vector < kVectors ? vector : 0) * kLanes);
   };
